@@ -1,0 +1,1 @@
+"""Graphs, tasks and the benchmarks that they come from."""

@@ -1,0 +1,84 @@
+"""What a method is given: two graphs, seed links and unpaired candidates."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ids = NDArray[np.int64]
+Labels = NDArray[np.object_]
+
+
+def no_links() -> Ids:
+    return np.empty((0, 2), dtype=np.int64)
+
+
+def distinct_rows(rows: Ids) -> Ids:
+    """Sorted distinct rows. Packing each into one integer is far faster than `np.unique(axis=0)`."""
+    if not len(rows):
+        return rows
+    shape = rows.max(axis=0) + 1
+    keys = np.sort(np.ravel_multi_index(tuple(rows.T), shape))
+    return np.stack(np.unravel_index(keys[np.diff(keys, prepend=-1) > 0], shape), axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """One graph, with entities and relations numbered from 0 in an id space of its own."""
+
+    triples: Ids  # (n, 3) distinct rows of head, relation, tail
+    labels: Labels  # each entity as its file writes it
+    names: Labels  # its IRI where the files give one, else its label
+    relations: Labels
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    @property
+    def degrees(self) -> Ids:
+        """How many triple ends each entity fills."""
+        return np.bincount(self.triples[:, [0, 2]].ravel(), minlength=self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """An alignment problem. It holds no test link, so no method can leak one."""
+
+    source: Graph
+    target: Graph
+    seeds: Ids  # (n, 2) rows of source, target
+    validation: Ids  # for stopping and tuning only, never as extra seeds
+    source_candidates: Ids  # sorted, so that their order pairs nothing
+    target_candidates: Ids
+
+    @property
+    def entity_count(self) -> int:
+        return self.source.size + self.target.size
+
+    @property
+    def relation_count(self) -> int:
+        return len(self.source.relations) + len(self.target.relations)
+
+    def joint_triples(self) -> Ids:
+        """Both graphs as one disjoint graph: the target's ids follow the source's."""
+        offsets = [self.source.size, len(self.source.relations), self.source.size]
+        return np.concatenate([self.source.triples, self.target.triples + offsets])
+
+    def joint_links(self, links: Ids) -> Ids:
+        return links + np.array([0, self.source.size])
+
+    def with_validation(self, share: float = 0.1) -> Self:
+        """This task if it has validation links, else one with `share` of the seeds held out for that."""
+        if len(self.validation):
+            return self
+        seeds = np.random.default_rng(0).permutation(self.seeds)
+        held_out, kept = np.split(seeds, [int(share * len(seeds))])
+        return replace(
+            self,
+            seeds=kept,
+            validation=held_out,
+            source_candidates=np.union1d(self.source_candidates, held_out[:, 0]),
+            target_candidates=np.union1d(self.target_candidates, held_out[:, 1]),
+        )

@@ -1,0 +1,28 @@
+"""The errors that users can act on. The command prints them without a traceback."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class KgalignError(Exception):
+    """Something the user can put right: a name, a setting, a file, a device."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython's hook, so that a notebook shows the message alone.
+        return [f"{type(self).__name__}: {self}"]
+
+
+class DivergedError(KgalignError):
+    """Training or scoring produced NaN or infinity."""
+
+
+def unknown(kind: str, name: object, valid: Iterable[object]) -> KgalignError:
+    return KgalignError(f"Unknown {kind} '{name}'. Valid: {', '.join(map(str, valid))}.")
+
+
+def lookup(kind: str, name: str, options: Mapping[str, T]) -> T:
+    if name not in options:
+        raise unknown(kind, name, options)
+    return options[name]

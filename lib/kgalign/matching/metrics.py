@@ -1,0 +1,45 @@
+"""Hits@k and MRR, as expected values when ties are broken at random."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import digamma
+
+from kgalign.data.graph import Ids
+from kgalign.matching.scorers import Ranking, Scores
+
+DEPTH = 100  # targets listed per source; an answer below them adds almost nothing to MRR
+METRICS = ("hits@1", "hits@5", "hits@10", "mrr")
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """Each answer is equally likely at any place from `better + 1` to `better + tied`."""
+
+    better: Ids
+    tied: Ids  # counts the answer itself
+
+    def hits(self, k: int) -> Scores:
+        return np.clip((k - self.better) / self.tied, 0, 1)
+
+    def reciprocal(self) -> Scores:
+        # ψ(n + 1) is the n-th harmonic number, up to a constant.
+        return (digamma(self.better + self.tied + 1) - digamma(self.better + 1)) / self.tied
+
+    def metrics(self) -> dict[str, float]:
+        values = (self.hits(1), self.hits(5), self.hits(10), self.reciprocal())
+        return {name: float(value.mean()) for name, value in zip(METRICS, values, strict=True)}
+
+    def hits_at_1_by_tie_rule(self) -> dict[str, float]:
+        first = self.better == 0
+        against = float((first & (self.tied == 1)).mean())
+        return {"against": against, "random": float(self.hits(1).mean()), "for": float(first.mean())}
+
+
+def ranks_of(ranking: Ranking, answers: Ids, candidate_count: int) -> Ranks:
+    """Where each source's answer stands. The end of a list counts as tied with all that it leaves out."""
+    last = ranking.scores[:, -1]
+    own = np.where(ranking.targets == answers[:, None], ranking.scores, last[:, None]).max(axis=1)
+    better = (ranking.scores > (own + ranking.tolerance)[:, None]).sum(axis=1)
+    no_worse = (ranking.scores >= (own - ranking.tolerance)[:, None]).sum(axis=1)
+    return Ranks(better, np.where(last >= own - ranking.tolerance, candidate_count, no_worse) - better)

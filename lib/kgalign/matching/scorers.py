@@ -1,0 +1,124 @@
+"""What a method returns: something that lists each source's best targets."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Protocol, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from kgalign.data.graph import Ids
+from kgalign.errors import DivergedError
+
+Scores = NDArray[np.floating]
+BLOCK_CELLS = 2**23  # scores held at once by the search: 32 MB
+ROUNDING = 1e-6  # of float32 sums, relative to the largest score
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Each source's best targets, best first. A short list ends in target −1 with score −inf."""
+
+    sources: Ids  # (n,)
+    targets: Ids  # (n, k)
+    scores: Scores  # (n, k)
+    tolerance: float = 0.0  # scores this close are tied
+
+    @classmethod
+    def of_pairs(cls, sources: Ids, rows: Ids, targets: Ids, scores: Scores, k: int, tolerance: float) -> Self:
+        """The k best of loose pairs; `rows` gives each pair's position in `sources`."""
+        order = np.lexsort((-scores, rows))
+        rows, targets, scores = rows[order], targets[order], scores[order]
+        places = np.arange(len(rows)) - np.searchsorted(rows, np.arange(len(sources)))[rows]
+        kept = places < k
+        ranking = cls(sources, np.full((len(sources), k), -1), np.full((len(sources), k), -np.inf), tolerance)
+        ranking.targets[rows[kept], places[kept]] = targets[kept]
+        ranking.scores[rows[kept], places[kept]] = scores[kept]
+        return ranking
+
+    def rescored(self, scores: Scores, tolerance: float) -> "Ranking":
+        order = np.argsort(-scores, axis=1, kind="stable")
+        targets, scores = (np.take_along_axis(column, order, axis=1) for column in (self.targets, scores))
+        return Ranking(self.sources, targets, scores, tolerance)
+
+
+class Scorer(Protocol):
+    def top_k(self, sources: Ids, targets: Ids, k: int) -> Ranking:
+        """The k best of `targets` for each of `sources`. Higher is better."""
+
+    def reversed(self) -> "Scorer":
+        """The same scores, asked from the target's side."""
+
+
+@dataclass(frozen=True, eq=False)
+class EmbeddingScorer:
+    """Scores `offset + scale · similarity(source row, target row)` by a blockwise search."""
+
+    source: Tensor
+    target: Tensor
+    similarity: Literal["dot", "l1", "sine"] = "dot"  # x·y, −Σ|x − y| or −Σ|sin(x − y)|
+    scale: float = 1.0
+    offset: float = 0.0
+    notes: dict[str, Tensor] = field(default_factory=dict)  # what else a method wants to show
+
+    @classmethod
+    def cosine(cls, source: Tensor, target: Tensor) -> Self:
+        return cls(*(torch.nn.functional.normalize(rows.detach(), dim=1) for rows in (source, target)))
+
+    def reversed(self) -> Self:
+        return replace(self, source=self.target, target=self.source)
+
+    def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """Similarities of all `queries` with all `keys`, before the scale and offset."""
+        if self.similarity == "dot":
+            return queries @ keys.T
+        if self.similarity == "l1":
+            return -torch.cdist(queries, keys, p=1)
+        return -(queries[:, None] - keys).sin_().abs_().sum(dim=2)
+
+    @torch.no_grad()
+    def top_k(self, sources: Ids, targets: Ids, k: int) -> Ranking:
+        queries, keys = self.source[sources], self.target[targets]
+        if not (queries.sum() + keys.sum()).isfinite():
+            raise DivergedError("The embeddings hold NaN or infinity. Try a lower learning rate.")
+        cells_per_query = keys.numel() if self.similarity == "sine" else len(keys)
+        rows = max(1, BLOCK_CELLS // max(1, cells_per_query))
+        blocks = [self.scores(block, keys).topk(min(k, len(keys))) for block in queries.split(rows)]
+        values, places = (torch.cat(parts).cpu().numpy() for parts in zip(*blocks, strict=True))
+        scaled = self.scale * values.astype(np.float64)
+        return Ranking(sources, targets[places], self.offset + scaled, ROUNDING * np.abs(scaled).max(initial=0))
+
+
+@dataclass(frozen=True, eq=False)
+class ListScorer:
+    """Answers from scored pairs that it already has. Any other pair is tied for last place."""
+
+    pairs: Ids  # (n, 2) distinct rows of source, target
+    scores: Scores
+    tolerance: float = 0.0
+
+    @classmethod
+    def of_ranking(cls, ranking: Ranking) -> "ListScorer":
+        rows, places = np.nonzero(ranking.targets >= 0)
+        pairs = np.stack([ranking.sources[rows], ranking.targets[rows, places]], axis=1)
+        return ListScorer(pairs, ranking.scores[rows, places], ranking.tolerance)
+
+    def reversed(self) -> "ListScorer":
+        return ListScorer(self.pairs[:, ::-1], self.scores, self.tolerance)
+
+    @cached_property
+    def _longest_list(self) -> int:
+        return int(np.bincount(self.pairs[:, 0], minlength=1).max())
+
+    def top_k(self, sources: Ids, targets: Ids, k: int) -> Ranking:
+        if np.isnan(self.scores).any():
+            raise DivergedError("The scores hold NaN.")
+        distinct, inverse = np.unique(sources, return_inverse=True)
+        wanted = np.isin(self.pairs[:, 0], distinct) & np.isin(self.pairs[:, 1], targets)
+        rows = np.searchsorted(distinct, self.pairs[wanted, 0])
+        # One place more than the longest list, so that the end of every list shows.
+        k = min(k, len(targets), self._longest_list + 1)
+        found = Ranking.of_pairs(distinct, rows, self.pairs[wanted, 1], self.scores[wanted], k, self.tolerance)
+        return Ranking(sources, found.targets[inverse], found.scores[inverse], self.tolerance)

@@ -1,0 +1,1 @@
+"""What the methods share: scores, losses, samplers, layers, optimisers and training loops."""

@@ -1,0 +1,40 @@
+"""One progress bar for a terminal, JupyterLab and batch logs."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import psutil
+from tqdm import tqdm
+
+LOG_INTERVAL_SECONDS = 15
+
+
+class LogLines(tqdm):
+    """A plain line now and then, where redrawing a bar would flood a log."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(mininterval=LOG_INTERVAL_SECONDS, delay=LOG_INTERVAL_SECONDS, ncols=0, **options)
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg is None and self.n:
+            print(self, file=sys.stderr, flush=True)
+
+
+def progress_bar(description: str, **options: Any) -> tqdm:
+    if _in_live_notebook():
+        from tqdm.notebook import tqdm as widget
+
+        return widget(desc=description, leave=False, **options)
+    bar = tqdm if sys.stderr.isatty() else LogLines
+    return bar(desc=description, leave=False, **options)
+
+
+def _in_live_notebook() -> bool:
+    """Only a Jupyter server names its kernels' sessions; papermill and nbval have no widgets to draw on."""
+    if "ipykernel" not in sys.modules or "JPY_SESSION_NAME" not in os.environ:
+        return False
+    # `!papermill ...` in a live notebook inherits the variable.
+    parent = psutil.Process().parent()
+    return not (parent and any(Path(word).stem in ("papermill", "kgalign") for word in parent.cmdline()))

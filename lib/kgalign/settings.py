@@ -1,0 +1,29 @@
+"""Frozen, validated settings: the base of methods, protocols and notebook parameters."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from kgalign.errors import KgalignError, unknown
+
+Share = Annotated[float, Field(ge=0, le=1)]
+ProperShare = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Settings(BaseModel):
+    """Fields are converted from text (`"false"`, `"1e-3"`), as a shell or papermill hands them over."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            field = problem["loc"][0] if problem["loc"] else type(self).__name__
+            if problem["type"] == "extra_forbidden":
+                raise unknown("setting", field, type(self).model_fields) from None
+            raise KgalignError(f"Bad value {problem['input']!r} for '{field}'. {problem['msg']}.") from None
+
+    def changed(self, **changes: Any) -> Self:
+        return type(self)(**{**dict(self), **changes})
