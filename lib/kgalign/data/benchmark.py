@@ -40,6 +40,7 @@ class Answers:
     """What only the experimenter holds."""
 
     links: Ids
+    sources: Ids  # sorted; all that compete for the targets under CSLS and Sinkhorn
     targets: Ids  # the entities ranked for each source
 
 
@@ -58,9 +59,11 @@ def pose(benchmark: Benchmark, protocol: Protocol) -> tuple[Task, Answers]:
     task = Task(benchmark.source, benchmark.target, seeds, split.validation, sources, targets)
     if protocol.scored_on == "validation":
         task = task.with_validation()
-        answers = Answers(task.validation, task.target_candidates)
+        answers = Answers(task.validation, task.source_candidates, task.target_candidates)
+    elif protocol.pool == "all":
+        answers = Answers(split.test, sources, targets)
     else:
-        answers = Answers(split.test, targets if protocol.pool == "all" else np.unique(split.test[:, 1]))
+        answers = Answers(split.test, np.unique(split.test[:, 0]), np.unique(split.test[:, 1]))
     if not len(answers.links):
         raise KgalignError(f"This split leaves no {protocol.scored_on} links to score.")
     return task, answers

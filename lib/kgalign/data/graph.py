@@ -1,10 +1,13 @@
 """What a method is given: two graphs, seed links and unpaired candidates."""
 
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kgalign.errors import KgalignError
 
 Ids = NDArray[np.int64]
 Labels = NDArray[np.object_]
@@ -21,6 +24,11 @@ def distinct_rows(rows: Ids) -> Ids:
     shape = rows.max(axis=0) + 1
     keys = np.sort(np.ravel_multi_index(tuple(rows.T), shape))
     return np.stack(np.unravel_index(keys[np.diff(keys, prepend=-1) > 0], shape), axis=1)
+
+
+def short_name(name: str) -> str:
+    """A DBpedia IRI as a person would write it."""
+    return name.split("/resource/", 1)[-1].replace("_", " ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +48,15 @@ class Graph:
     def degrees(self) -> Ids:
         """How many triple ends each entity fills."""
         return np.bincount(self.triples[:, [0, 2]].ravel(), minlength=self.size)
+
+    def find(self, name: str) -> Ids:
+        """The entity, as an array of one id, with this IRI, last part of an IRI, or label."""
+        short = np.array([short_name(full) for full in self.names], dtype=object)
+        for column, wanted in ((self.names, name), (self.labels, name), (short, short_name(name))):
+            if len(found := np.flatnonzero(column == wanted)):
+                return found[:1]
+        close = get_close_matches(short_name(name), short.tolist(), n=5)
+        raise KgalignError(f"The graph has no entity '{name}'." + (f" Close: {', '.join(close)}." if close else ""))
 
 
 @dataclass(frozen=True, eq=False)

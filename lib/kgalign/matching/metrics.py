@@ -1,6 +1,7 @@
 """Hits@k and MRR, as expected values when ties are broken at random."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import digamma
@@ -43,3 +44,14 @@ def ranks_of(ranking: Ranking, answers: Ids, candidate_count: int) -> Ranks:
     better = (ranking.scores > (own + ranking.tolerance)[:, None]).sum(axis=1)
     no_worse = (ranking.scores >= (own - ranking.tolerance)[:, None]).sum(axis=1)
     return Ranks(better, np.where(last >= own - ranking.tolerance, candidate_count, no_worse) - better)
+
+
+def calibration(confidence: Scores, right: Scores, bin_count: int = 10) -> dict[str, Any]:
+    """Expected calibration error over bins of equal width, and the bins, for a reliability diagram."""
+    places = np.minimum((confidence * bin_count).astype(int), bin_count - 1)
+    bins = [
+        {"count": int(inside.sum()), "confidence": confidence[inside].mean(), "accuracy": right[inside].mean()}
+        for inside in (places == place for place in np.unique(places))
+    ]
+    error = sum(found["count"] * abs(found["confidence"] - found["accuracy"]) for found in bins) / len(right)
+    return {"error": error, "mean_confidence": confidence.mean(), "bins": bins}

@@ -38,6 +38,9 @@ class Ranking:
         ranking.scores[rows[kept], places[kept]] = scores[kept]
         return ranking
 
+    def rows(self, positions: Ids) -> "Ranking":
+        return Ranking(self.sources[positions], self.targets[positions], self.scores[positions], self.tolerance)
+
     def rescored(self, scores: Scores, tolerance: float) -> "Ranking":
         order = np.argsort(-scores, axis=1, kind="stable")
         targets, scores = (np.take_along_axis(column, order, axis=1) for column in (self.targets, scores))
@@ -98,6 +101,7 @@ class ListScorer:
     pairs: Ids  # (n, 2) distinct rows of source, target
     scores: Scores
     tolerance: float = 0.0
+    probabilities: bool = False  # whether a score is the chance that its pair is right
 
     @classmethod
     def of_ranking(cls, ranking: Ranking) -> "ListScorer":
@@ -106,7 +110,7 @@ class ListScorer:
         return ListScorer(pairs, ranking.scores[rows, places], ranking.tolerance)
 
     def reversed(self) -> "ListScorer":
-        return ListScorer(self.pairs[:, ::-1], self.scores, self.tolerance)
+        return ListScorer(self.pairs[:, ::-1], self.scores, self.tolerance, self.probabilities)
 
     @cached_property
     def _longest_list(self) -> int:
@@ -121,4 +125,4 @@ class ListScorer:
         # One place more than the longest list, so that the end of every list shows.
         k = min(k, len(targets), self._longest_list + 1)
         found = Ranking.of_pairs(distinct, rows, self.pairs[wanted, 1], self.scores[wanted], k, self.tolerance)
-        return Ranking(sources, found.targets[inverse], found.scores[inverse], self.tolerance)
+        return found.rows(inverse)

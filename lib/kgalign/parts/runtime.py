@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -14,9 +15,9 @@ from kgalign.matching.scorers import Scorer
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """One line of a run's history. Whoever holds the answers scores `scorer` and `pairs`."""
+    """Progress and, if it has values, a line of a run's history. Whoever holds the answers scores `scorer` and `pairs`."""
 
-    number: int
+    number: float
     total: int
     values: dict[str, float] = field(default_factory=dict)
     scorer: Scorer | None = None
@@ -28,10 +29,11 @@ class Runtime:
     seed: int = 0
     device: str = "cpu"
     observer: Callable[[Step], None] | None = None
+    facts: dict[str, float] = field(default_factory=dict)  # what a method wants recorded, such as its size
 
-    def seeded(self) -> np.random.Generator:
-        """Seed torch, and return the generator for all that is drawn on the host."""
-        torch.manual_seed(self.seed)
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """For all that is drawn on the host. Torch's generators are seeded before `fit` is called."""
         return np.random.default_rng(self.seed)
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
@@ -44,7 +46,7 @@ class Runtime:
             self.observer(step)
 
 
-def require_finite(name: str, value: float, step: int) -> None:
+def require_finite(name: str, value: float, step: float) -> None:
     if not math.isfinite(value):
         raise DivergedError(f"Training stopped: the {name} is NaN or infinite at step {step}. Try a lower rate.")
 

@@ -1,0 +1,1 @@
+"""Run, record and reuse; the runs of a notebook; batch execution."""

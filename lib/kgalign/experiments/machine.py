@@ -1,0 +1,62 @@
+"""What a run cost, and on which machine."""
+
+import platform
+import re
+import threading
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+import psutil
+import torch
+
+from kgalign.experiments.checkout import commit
+from kgalign.experiments.record import Machine
+
+SAMPLE_SECONDS = 0.02
+
+
+def describe(device: str) -> Machine:
+    on_gpu = device.startswith("cuda")
+    return Machine(
+        device="cuda" if on_gpu else "cpu",
+        hardware=torch.cuda.get_device_name(device) if on_gpu else _processor(),
+        threads=torch.get_num_threads(),
+        commit=commit(),
+        versions={"python": platform.python_version()}
+        | {name: version(name) for name in ("kgalign", "torch", "numpy", "scipy")},
+    )
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return named[1] if named else platform.processor() or platform.machine()
+
+
+class Meter:
+    """Time and peak resident memory of a block. It samples, since the system's peak never falls again."""
+
+    def __enter__(self) -> Self:
+        self._wall, self._cpu = time.perf_counter(), time.process_time()
+        self.peak_memory_mb, self._done = 0.0, threading.Event()
+        self._sampler = threading.Thread(target=self._sample, daemon=True)
+        self._sampler.start()
+        return self
+
+    def _sample(self) -> None:
+        process = psutil.Process()
+        while True:
+            self.peak_memory_mb = max(self.peak_memory_mb, process.memory_info().rss / 2**20)
+            if self._done.wait(SAMPLE_SECONDS):
+                return
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._wall
+
+    def __exit__(self, *exception: object) -> None:
+        self.seconds, self.cpu_seconds = self.elapsed, time.process_time() - self._cpu
+        self._done.set()
+        self._sampler.join()

@@ -1,0 +1,65 @@
+"""Where records, kept models and derived files are looked for and written."""
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kgalign.errors import KgalignError
+from kgalign.experiments.checkout import checkout
+from kgalign.experiments.record import Record
+from kgalign.experiments.spec import RunSpec
+from kgalign.files import replacing, write_text
+from kgalign.matching.scorers import EmbeddingScorer
+from kgalign.parts.runtime import device_kind
+
+
+@dataclass(frozen=True)
+class Store:
+    """Reads from `results/` while `use_committed` holds, then from `output_dir`; writes to `output_dir`."""
+
+    output_dir: Path
+    use_committed: bool = False
+
+    def _existing(self, *names: str) -> Path | None:
+        committed = [root / "results"] if self.use_committed and (root := checkout()) else []
+        paths = (folder / name for folder in [*committed, self.output_dir] for name in names)
+        return next((path for path in paths if path.is_file()), None)
+
+    def prepare(self) -> None:
+        """Fail before the training, not after it."""
+        try:
+            with replacing(self.output_dir / ".writable") as scratch:
+                scratch.touch()
+            (self.output_dir / ".writable").unlink(missing_ok=True)
+        except OSError as error:
+            raise KgalignError(f"Cannot write to the output folder {self.output_dir}: {error.strerror}.") from None
+
+    def find(self, spec: RunSpec, device: str = "auto") -> Record | None:
+        kinds = ("cpu", "cuda") if device_kind(device) == "auto" else (device_kind(device),)
+        path = self._existing(*(f"runs/{spec.stem}-{kind}.json" for kind in kinds))
+        return Record.read(path) if path and spec.reusable else None
+
+    def save(self, spec: RunSpec, record: Record) -> None:
+        # Apart from the library's own, so that a user's subclass never passes for the method it extends.
+        folder = "runs" if spec.reusable else "own-runs"
+        record.write(self.output_dir / f"{folder}/{spec.stem}-{record.device}.json")
+
+    def model_path(self, spec: RunSpec) -> Path:
+        return self.output_dir / f"models/{spec.stem}.pt"
+
+    def save_model(self, spec: RunSpec, scorer: EmbeddingScorer) -> None:
+        with replacing(self.model_path(spec)) as scratch:
+            torch.save({field.name: getattr(scorer, field.name) for field in fields(scorer)}, scratch)
+
+    def load_model(self, spec: RunSpec) -> EmbeddingScorer:
+        return EmbeddingScorer(**torch.load(self.model_path(spec), map_location="cpu", weights_only=True))
+
+    def find_derived(self, name: str) -> Any | None:
+        path = self._existing(f"derived/{name}.json")
+        return json.loads(path.read_bytes()) if path else None
+
+    def save_derived(self, name: str, value: Any) -> None:
+        write_text(self.output_dir / f"derived/{name}.json", json.dumps(value, ensure_ascii=False) + "\n")

@@ -1,0 +1,101 @@
+"""Sparse neighbourhoods, and the weighted sums and softmax over them that every graph layer needs."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from kgalign.data.graph import Ids, distinct_rows
+
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """Distinct (row, column) pairs in row order."""
+
+    rows: Tensor
+    columns: Tensor
+    row_starts: Tensor
+    column_count: int
+    owners: Tensor  # the entity that each edge's row stands for
+
+    @classmethod
+    def of(cls, pairs: Ids, shape: tuple[int, int], device: str) -> Self:
+        rows, columns = torch.as_tensor(np.ascontiguousarray(distinct_rows(pairs).T), device=device)
+        return cls(rows, columns, _starts(rows.bincount(minlength=shape[0])), shape[1], rows)
+
+    def select(self, rows: Tensor) -> "Edges":
+        """Only these rows, in this order, so that a last layer computes no more than a loss reads."""
+        counts = self.row_starts.diff()[rows]
+        starts, new_rows = _starts(counts), torch.repeat_interleave(counts)
+        places = torch.arange(len(new_rows), device=rows.device) + (self.row_starts[rows] - starts[:-1])[new_rows]
+        return Edges(new_rows, self.columns[places], starts, self.column_count, self.owners[places])
+
+    @cached_property
+    def by_column(self) -> tuple[Tensor, Tensor]:
+        """The permutation that sorts the edges by column, and where each column starts in it."""
+        return self.columns.argsort(stable=True), _starts(self.columns.bincount(minlength=self.column_count))
+
+    @classmethod
+    def undirected(cls, pairs: Ids, size: int, device: str, self_loops: bool = False) -> Self:
+        loops = np.arange(size if self_loops else 0).repeat(2).reshape(-1, 2)
+        return cls.of(np.concatenate([pairs, pairs[:, ::-1], loops]), (size, size), device)
+
+    def mean_weights(self) -> Tensor:
+        return 1 / self.row_starts.diff()[self.rows]
+
+    def symmetric_weights(self) -> Tensor:
+        """The entries of D^−½·A·D^−½."""
+        degrees = self.row_starts.diff()
+        return (degrees[self.rows] * degrees[self.columns]).rsqrt()
+
+    def softmax(self, logits: Tensor) -> Tensor:
+        """Over the edges of each row."""
+        zeros = logits.new_zeros(len(self.row_starts) - 1)
+        largest = zeros.scatter_reduce(0, self.rows, logits.detach(), "amax", include_self=False)
+        powers = (logits - largest[self.rows]).exp()
+        return powers / zeros.index_add(0, self.rows, powers).index_select(0, self.rows)
+
+    def end_sums(self, scores: Tensor) -> Tensor:
+        """s_i + s′_j for each edge (i, j), from the two columns of `scores`."""
+        return scores[:, 0].index_select(0, self.owners) + scores[:, 1].index_select(0, self.columns)
+
+    def aggregate(self, weights: Tensor, table: Tensor) -> Tensor:
+        """Row i is Σ weight(i, j)·table[j]. No per-edge copy of the table is made, forward or backward."""
+        return _WeightedSums.apply(self, weights, table)
+
+
+def _starts(counts: Tensor) -> Tensor:
+    return torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+
+
+def _bag(table: Tensor, ids: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
+    # Detached, since torch's fast kernel serves only tables that need no gradient.
+    return embedding_bag(
+        ids, table.detach(), starts, mode="sum", per_sample_weights=weights.detach(), include_last_offset=True
+    )
+
+
+class _WeightedSums(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, weights: Tensor, table: Tensor) -> Tensor:
+        ctx.edges = edges
+        ctx.save_for_backward(weights, table)
+        return _bag(table, edges.columns, edges.row_starts, weights)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[None, Tensor | None, Tensor]:
+        grad, edges, (weights, table) = upstream[0].contiguous(), ctx.edges, ctx.saved_tensors
+        for_weights = None
+        if ctx.needs_input_grad[1]:
+            shape = (len(grad), len(table))
+            pattern = torch.sparse_csr_tensor(edges.row_starts, edges.columns, weights, shape, check_invariants=False)
+            for_weights = torch.sparse.sampled_addmm(pattern, grad, table.T, beta=0).values()
+        order, starts = edges.by_column
+        return None, for_weights, _bag(grad, edges.rows[order], starts, weights[order])

@@ -1,0 +1,82 @@
+"""Small layers that the graph encoders share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import leaky_relu
+
+from kgalign.parts.graph_ops import Edges
+
+
+def xavier(heights: list[int], width: int) -> nn.Parameter:
+    """Xavier-uniform tables, one below the other."""
+    return nn.Parameter(torch.cat([nn.init.xavier_uniform_(torch.empty(height, width)) for height in heights]))
+
+
+class Dropout(nn.Module):
+    """Dropout from one random byte an entry, which is many times faster on a CPU than torch's own."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.threshold = min(round(256 * rate), 255)
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.threshold):
+            return values
+        words = torch.empty(-(-values.numel() // 8), dtype=torch.int64, device=values.device)
+        noise = words.random_(-(2**63), None).view(torch.uint8)[: values.numel()].view(values.shape)
+        return values * noise.ge_(self.threshold).to(values.dtype).mul_(256 / (256 - self.threshold))
+
+
+class _Unit(torch.autograd.Function):
+    """Autograd's own chain for this makes three times as many passes over the rows."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        norms = torch.linalg.vector_norm(rows, dim=1, keepdim=True)
+        inverse = torch.where(norms > 0, 1 / norms, 0)
+        result = rows * inverse
+        ctx.save_for_backward(result, inverse)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> Tensor:
+        (grad,), (result, inverse) = upstream, ctx.saved_tensors
+        work = grad * result
+        along = work.sum(dim=1, keepdim=True)
+        return torch.addcmul(grad, result, along, value=-1, out=work).mul_(inverse)
+
+
+def unit(rows: Tensor) -> Tensor:
+    """Rows scaled to length 1; a zero row stays zero."""
+    return _Unit.apply(rows)
+
+
+def attend(edges: Edges, rows: Tensor, vectors: Tensor) -> Tensor:
+    """Σ_j α_ij·h_j with α_ij = softmax_j LeakyReLU(a·h_i + a′·h_j). `vectors` holds a and a′."""
+    return edges.aggregate(edges.softmax(leaky_relu(edges.end_sums(rows @ vectors.T), 0.2)), rows)
+
+
+class DepthAttention(nn.Module):
+    """The mean row of softmax(Q·Kᵀ/√d)·H, where H stacks an entity's output at each depth."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.query, self.key, self.dropout = nn.Linear(width, width), nn.Linear(width, width), Dropout(dropout)
+        for layer in (self.query, self.key):
+            nn.init.normal_(layer.weight, std=width**-0.5)
+
+    def forward(self, depths: list[Tensor]) -> Tensor:
+        # A softmax ignores what its logits share, so the first key is subtracted from the others. With the two
+        # maps multiplied beforehand, two depths need one product with the rows where the formula has four.
+        joined, bias = self.key.weight.T @ self.query.weight, self.key.weight.T @ self.query.bias
+        logits = [depths[0].new_zeros(len(depths[0]), len(depths))]
+        for key in (depth - depths[0] for depth in depths[1:]):
+            mapped = key @ joined
+            logits.append(torch.stack([(depth * mapped).sum(1) for depth in depths], 1) + (key @ bias)[:, None])
+        shares = self.dropout((torch.stack(logits, dim=2) / len(bias) ** 0.5).softmax(dim=2)).mean(dim=1)
+        fused = depths[0] * shares[:, :1]
+        for place, depth in enumerate(depths[1:], 1):
+            fused = torch.addcmul(fused, depth, shares[:, place, None])
+        return fused

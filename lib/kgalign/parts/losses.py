@@ -1,0 +1,64 @@
+"""The losses that methods share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+from torch.utils.checkpoint import checkpoint
+
+from kgalign.matching.scorers import BLOCK_CELLS
+
+
+def self_adversarial_loss(true: Tensor, false: Tensor, excluded: Tensor, temperature: float) -> Tensor:
+    """−log σ(s) − Σ p_i·log σ(−s′_i) per triple, with p = softmax(α·s′) held constant (Sun et al., 2019)."""
+    weights = (temperature * false.detach()).masked_fill_(excluded, -1e9).softmax(dim=-1).masked_fill_(excluded, 0)
+    return -logsigmoid(true) - (weights * logsigmoid(-false)).sum(dim=-1)
+
+
+def squared_distances(rows: Tensor, anchors: Tensor, others: Tensor) -> Tensor:
+    """‖rows[anchors[i]] − rows[others[i, j]]‖², shaped like `others`."""
+    return _SquaredDistances.apply(rows, anchors, others)
+
+
+class _SquaredDistances(torch.autograd.Function):
+    """Keeps one copy of the differences, where autograd would pass over five."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, anchors: Tensor, others: Tensor) -> Tensor:
+        gaps = rows.index_select(0, others.flatten()).view(*others.shape, -1)
+        gaps -= rows.index_select(0, anchors)[:, None]
+        ctx.gaps, ctx.ids, ctx.shape = gaps, (anchors, others.flatten()), rows.shape
+        return torch.linalg.vector_norm(gaps, dim=2).square_()
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, None, None]:
+        pulls, (anchors, others) = ctx.gaps.mul_(2 * upstream[0][..., None]), ctx.ids
+        del ctx.gaps  # spent, so a second backward pass must fail
+        grad = pulls.new_zeros(ctx.shape).index_add_(0, others, pulls.flatten(0, 1))
+        return grad.index_add_(0, anchors, pulls.sum(dim=1).neg_()), None, None
+
+
+def margin_loss(true: Tensor, false: Tensor, margin: float) -> Tensor:
+    """Σ [δ(a, b) + margin − δ(a, b′)]₊, from distances of shape (n, 1) and (n, k)."""
+    return (true + margin - false).relu().sum()
+
+
+def two_limit_loss(true: Tensor, false: Tensor, limits: tuple[float, float], weight: float) -> Tensor:
+    """Σ [δ − low]₊ + weight·Σ [high − δ′]₊ (Sun et al., 2018)."""
+    return (true - limits[0]).relu().sum() + weight * (limits[1] - false).relu().sum()
+
+
+def contrastive_loss(first: Tensor, second: Tensor) -> Tensor:
+    """The mean cross-entropy of finding row i of one view among the rows of the other, in both directions."""
+
+    def normalisers(block: Tensor) -> tuple[Tensor, Tensor]:
+        logits = block @ second.T
+        return logits.logsumexp(dim=1), logits.logsumexp(dim=0)
+
+    blocks = first.split(max(1, BLOCK_CELLS // len(second)))
+    # Several blocks are computed again in the backward pass, so that only one is ever held.
+    parts = [checkpoint(normalisers, b, use_reentrant=False) if len(blocks) > 1 else normalisers(b) for b in blocks]
+    by_row, by_column = zip(*parts, strict=True)
+    both = torch.cat(by_row) + torch.stack(by_column).logsumexp(dim=0)
+    return (both / 2 - (first * second).sum(dim=1)).mean()

@@ -1,0 +1,40 @@
+"""Two switches that make torch faster on a CPU and leave the algorithms as they are."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+@contextmanager
+def reused_memory() -> Iterator[None]:
+    """Keep freed tensors in the heap. glibc would unmap each, and the page faults cost more than the sums."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(M_MMAP_MAX, 0)
+    libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+    try:
+        yield
+    finally:
+        libc.mallopt(M_MMAP_MAX, 65536)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)
+
+
+@contextmanager
+def short_products(enabled: bool = True) -> Iterator[None]:
+    """Let a processor that has bfloat16 use it inside matrix products. For training, never for scoring."""
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before = matmul.fp32_precision
+    if enabled and torch.cpu.get_capabilities().get("avx512_bf16"):
+        matmul.fp32_precision = "bf16"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before
