@@ -1,5 +1,6 @@
-"""Writing a file so that a reader, or a kill, never meets half of it."""
+"""Writing files safely: never half of one, and no text that a spreadsheet would run."""
 
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,3 +22,10 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def spreadsheet_safe(cell: object) -> str:
+    """Quote text that a spreadsheet would run as a formula. Signed figures, such as `+0.5 ± 0.1`, pass."""
+    text = str(cell)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"[+-][\d.,%/±+\- ]*", text)
+    return "'" + text if is_formula else text

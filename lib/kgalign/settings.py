@@ -10,6 +10,10 @@ Share = Annotated[float, Field(ge=0, le=1)]
 ProperShare = Annotated[float, Field(ge=0, lt=1)]
 
 
+def _is_none(value: Any) -> bool:
+    return isinstance(value, str) and value.lower() in ("none", "null")
+
+
 class Settings(BaseModel):
     """Fields are converted from text (`"false"`, `"1e-3"`), as a shell or papermill hands them over."""
 
@@ -17,7 +21,7 @@ class Settings(BaseModel):
 
     def __init__(self, **values: Any) -> None:
         try:
-            super().__init__(**values)
+            super().__init__(**{name: None if _is_none(value) else value for name, value in values.items()})
         except ValidationError as error:
             problem = error.errors()[0]
             field = problem["loc"][0] if problem["loc"] else type(self).__name__

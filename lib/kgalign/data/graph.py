@@ -26,6 +26,13 @@ def distinct_rows(rows: Ids) -> Ids:
     return np.stack(np.unravel_index(keys[np.diff(keys, prepend=-1) > 0], shape), axis=1)
 
 
+def counterparts(links: Ids, entity_count: int) -> Ids:
+    """Each entity's partner in the other graph, or −1, from links in joint ids."""
+    partner = np.full(entity_count, -1)
+    partner[links] = links[:, ::-1]
+    return partner
+
+
 def short_name(name: str) -> str:
     """A DBpedia IRI as a person would write it."""
     return name.split("/resource/", 1)[-1].replace("_", " ")

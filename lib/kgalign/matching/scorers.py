@@ -38,6 +38,11 @@ class Ranking:
         ranking.scores[rows[kept], places[kept]] = scores[kept]
         return ranking
 
+    def pairs(self, k: int | None = None) -> Ids:
+        """Each source with each of its k best, as rows of source, target."""
+        rows, places = np.nonzero(self.targets[:, :k] >= 0)
+        return np.stack([self.sources[rows], self.targets[rows, places]], axis=1)
+
     def rows(self, positions: Ids) -> "Ranking":
         return Ranking(self.sources[positions], self.targets[positions], self.scores[positions], self.tolerance)
 
@@ -74,12 +79,16 @@ class EmbeddingScorer:
         return replace(self, source=self.target, target=self.source)
 
     def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """Similarities of all `queries` with all `keys`, before the scale and offset."""
+        """Similarities of all `queries` with all `keys`, before the scale and offset; batches may lead."""
         if self.similarity == "dot":
-            return queries @ keys.T
+            return queries @ keys.mT
         if self.similarity == "l1":
             return -torch.cdist(queries, keys, p=1)
-        return -(queries[:, None] - keys).sin_().abs_().sum(dim=2)
+        return -(queries.unsqueeze(-2) - keys.unsqueeze(-3)).sin_().abs_().sum(dim=-1)
+
+    def pair_scores(self, pairs: Ids) -> Scores:
+        found = self.scores(self.source[pairs[:, 0], None], self.target[pairs[:, 1], None])
+        return self.offset + self.scale * found.flatten().double().cpu().numpy()
 
     @torch.no_grad()
     def top_k(self, sources: Ids, targets: Ids, k: int) -> Ranking:
@@ -105,9 +114,7 @@ class ListScorer:
 
     @classmethod
     def of_ranking(cls, ranking: Ranking) -> "ListScorer":
-        rows, places = np.nonzero(ranking.targets >= 0)
-        pairs = np.stack([ranking.sources[rows], ranking.targets[rows, places]], axis=1)
-        return ListScorer(pairs, ranking.scores[rows, places], ranking.tolerance)
+        return ListScorer(ranking.pairs(), ranking.scores[ranking.targets >= 0], ranking.tolerance)
 
     def reversed(self) -> "ListScorer":
         return ListScorer(self.pairs[:, ::-1], self.scores, self.tolerance, self.probabilities)

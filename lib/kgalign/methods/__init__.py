@@ -6,10 +6,11 @@ from kgalign.errors import lookup
 from kgalign.methods.base import Method
 
 METHODS = {
-    "rpalign": "rpalign.RpAlign",
+    "rpalign": "rpalign.training.RpAlign",
     "gaea": "gaea.Gaea",
     "gcn": "plain_encoders.Gcn",
     "gat": "plain_encoders.Gat",
+    "alinet": "alinet.AliNet",
 }
 
 

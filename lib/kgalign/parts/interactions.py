@@ -19,6 +19,11 @@ class Interaction:
     margin: float  # γ
     spread: float  # entries start uniform in ±spread
 
+    @property
+    def radians(self) -> float:
+        """The phase that an entry of 1 stands for."""
+        return 1.0
+
     def initial(self, rows: int) -> Tensor:
         return (2 * torch.rand(rows, self.width) - 1) * self.spread
 
@@ -62,34 +67,39 @@ class CosineSums(torch.autograd.Function):
         return for_queries, for_candidates
 
 
+@dataclass(frozen=True)
 class SquaredPRotatE(Interaction):
     """γ − C·Σ(1 − cos(θ_h + θ_r − θ_t)), the distance that the RpAlign paper prints. Rows are phases."""
 
-    REACH = 2.5  # C = REACH·γ/d: the distance of two unrelated rows, in margins
+    reach: float = 2.0  # C = reach·γ/d: the distance of two unrelated rows, in margins
+
 
     def compare(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> Tensor:
-        return self.margin * (1 - self.REACH + self.REACH / self.width * CosineSums.apply(queries, candidates))
+        return self.margin * (1 - self.reach + self.reach / self.width * CosineSums.apply(queries, candidates))
 
     def search(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> EmbeddingScorer:
-        scale, offset = self.margin * self.REACH / self.width, self.margin * (1 - self.REACH)
+        scale, offset = self.margin * self.reach / self.width, self.margin * (1 - self.reach)
         return EmbeddingScorer(on_circle(queries), on_circle(candidates), "dot", scale, offset)
 
 
 class PRotatE(Interaction):
     """γ − C·Σ|sin(θ_h + θ_r − θ_t)| with θ = π·x/spread and a learned C (Sun et al., 2019)."""
 
+    @property
+    def radians(self) -> float:
+        return math.pi / self.spread
+
     def initial_modulus(self) -> float:
         return self.spread / 2
 
     def compare(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> Tensor:
         assert modulus is not None
-        angles = (queries[:, :, None] - candidates[:, None]) * (math.pi / self.spread)
+        angles = (queries[:, :, None] - candidates[:, None]) * self.radians
         return self.margin - modulus * angles.sin().abs().sum(dim=-1)
 
     def search(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> EmbeddingScorer:
         assert modulus is not None
-        radians = math.pi / self.spread
-        return EmbeddingScorer(queries * radians, candidates * radians, "sine", modulus.item(), self.margin)
+        return EmbeddingScorer(queries * self.radians, candidates * self.radians, "sine", modulus.item(), self.margin)
 
 
 class TransE(Interaction):

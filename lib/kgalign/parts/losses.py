@@ -10,10 +10,10 @@ from torch.utils.checkpoint import checkpoint
 from kgalign.matching.scorers import BLOCK_CELLS
 
 
-def self_adversarial_loss(true: Tensor, false: Tensor, excluded: Tensor, temperature: float) -> Tensor:
-    """−log σ(s) − Σ p_i·log σ(−s′_i) per triple, with p = softmax(α·s′) held constant (Sun et al., 2019)."""
+def self_adversarial_loss(true: Tensor, false: Tensor, excluded: Tensor, temperature: float, weight: float = 1.0) -> Tensor:
+    """−log σ(s) − weight·Σ p_i·log σ(−s′_i) per triple, with p = softmax(α·s′) held constant (Sun et al., 2019)."""
     weights = (temperature * false.detach()).masked_fill_(excluded, -1e9).softmax(dim=-1).masked_fill_(excluded, 0)
-    return -logsigmoid(true) - (weights * logsigmoid(-false)).sum(dim=-1)
+    return -logsigmoid(true) - weight * (weights * logsigmoid(-false)).sum(dim=-1)
 
 
 def squared_distances(rows: Tensor, anchors: Tensor, others: Tensor) -> Tensor:

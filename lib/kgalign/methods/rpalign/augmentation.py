@@ -6,13 +6,6 @@ from scipy.sparse import csr_array
 from kgalign.data.graph import Ids, distinct_rows
 
 
-def counterparts(links: Ids, entity_count: int) -> Ids:
-    """Each entity's partner in the other graph, or −1."""
-    partner = np.full(entity_count, -1)
-    partner[links] = links[:, ::-1]
-    return partner
-
-
 def likely_relations(triples: Ids, partner: Ids, relation_count: int) -> Ids:
     """For each relation, the one that most often joins the counterparts of its ends, or −1 (formulas 1 to 3)."""
     heads, relations, tails = triples[(partner[triples[:, [0, 2]]] >= 0).all(axis=1)].T
@@ -48,4 +41,4 @@ def anchor_triples(links: Ids, anchor: int) -> Ids:
 
 def swapped_triples(triples: Ids, partner: Ids) -> Ids:
     """Section 3.1.3: one end at a time gives way to its counterpart."""
-    return np.concatenate([substituted(triples, end, partner) for end in (0, 2)])
+    return distinct_rows(np.concatenate([substituted(triples, end, partner) for end in (0, 2)]))

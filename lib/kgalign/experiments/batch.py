@@ -1,0 +1,118 @@
+"""`kgalign reproduce`: plan the notebooks' runs, train each once, then execute the notebooks."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import papermill
+
+from kgalign.errors import unknown
+from kgalign.experiments.checkout import checkout
+from kgalign.experiments.notebooks import Notebook, find_notebooks
+from kgalign.experiments.record import Record
+from kgalign.experiments.store import Store
+from kgalign.experiments.study import Study
+from kgalign.experiments.workers import Job, train_all
+from kgalign.parts.runtime import resolve_device
+from kgalign.report.rendering import write_report
+
+COMMON = ("profile", "device", "output_dir", "use_committed")
+PAPER_COST = "At the papers' budgets an RpAlign run takes weeks on a CPU, and a GAEA run hours."
+
+
+def reproduce(names: Sequence[str], parameters: Mapping[str, Any], processes: int, dry_run: bool) -> bool:
+    """Whether every notebook ran to its end."""
+    parameters = {"use_committed": False, **parameters}
+    notebooks, device = find_notebooks(names), parameters["device"]
+    valid = dict.fromkeys([*COMMON, *(name for notebook in notebooks for name in notebook.defaults)])
+    for name in parameters.keys() - valid.keys():
+        raise unknown("parameter", name, valid)
+    Study(**{name: parameters[name] for name in COMMON})
+    failures: dict[str, str] = {}
+    needs, missing = _plan(notebooks, parameters, failures)
+    _announce(needs, missing, parameters["profile"], processes)
+    if not dry_run:
+        store = Store(Path(parameters["output_dir"]))
+        store.prepare()
+        if missing:
+            resolve_device(device)
+        for number, (job, outcome) in enumerate(train_all(list(missing.values()), device, processes), 1):
+            if isinstance(outcome, Record):
+                news = f"Hits@1 {outcome.metrics['hits@1']:.3f} in {outcome.seconds:.0f} s"
+            else:
+                news = f"failed: {outcome}"
+                failures |= {name: f"{job.spec}: {outcome}" for name, keys in needs.items() if job.spec.key in keys}
+            print(f"[{number}/{len(missing)}] {job.spec}: {news}", flush=True)
+        for notebook in notebooks:
+            if notebook.name not in failures and (problem := _execute(notebook, parameters, store.output_dir)):
+                failures[notebook.name] = problem
+        print(f"Executed {len(notebooks) - len(failures)} of {len(notebooks)} notebooks.")
+        if report := write_report(store.output_dir):
+            print(f"The report is {report}.")
+    for name, problem in failures.items():
+        print(f"FAILED {name}: {problem}")
+    return not failures
+
+
+def _plan(
+    notebooks: Sequence[Notebook], parameters: Mapping[str, Any], failures: dict[str, str]
+) -> tuple[dict[str, set[str]], dict[str, Job]]:
+    """The keys of the runs that each notebook needs, and a job for each run that has no record."""
+    needs: dict[str, set[str]] = {}
+    missing: dict[str, Job] = {}
+    for notebook in notebooks:
+        try:
+            study = notebook.study(parameters)
+            specs = [planned.spec for planned in study.planned if planned.required] if study else []
+            needs[notebook.name] = {spec.key for spec in specs}
+            for spec in specs:
+                assert study
+                keep_model = spec.key in study.models_wanted
+                lacks_model = keep_model and not study.store.model_path(spec).exists()
+                if lacks_model or not (study.store.find(spec, study.device) or spec.key in missing):
+                    missing[spec.key] = Job(spec, study.store, keep_model)
+        except Exception as error:  # one failing notebook must not stop the others
+            failures[notebook.name] = f"{type(error).__name__}: {error}"
+    return needs, missing
+
+
+def _announce(needs: Mapping[str, set[str]], missing: Mapping[str, Job], profile: str, processes: int) -> None:
+    for name, keys in needs.items():
+        print(f"  {name}: {len(keys)} runs, {len(keys & missing.keys())} to train")
+    total = len(set().union(*needs.values()))
+    print(f"{total} runs are needed; {total - len(missing)} have a record and {len(missing)} are to train.")
+    if missing:
+        print(_estimate(list(missing.values()), profile, processes), flush=True)
+
+
+def _estimate(jobs: Sequence[Job], profile: str, processes: int) -> str:
+    """From the committed records of the same run or, failing that, of the same method."""
+    if profile != "standard":
+        return "They take a second or so each." if profile == "smoke" else PAPER_COST
+    root = checkout()
+    records = {path: Record.read(path) for path in root.glob("results/runs/*/*-cpu.json")} if root else {}
+    seconds = []
+    for spec in (job.spec for job in jobs):
+        alike = [record for path, record in records.items() if spec.key in path.name] or [
+            record for record in records.values() if record.method == spec.method_name
+        ]
+        seconds += [median(record.seconds for record in alike)] if alike else []
+    rest = f", apart from {len(jobs) - len(seconds)} runs of unknown length" if len(seconds) < len(jobs) else ""
+    return f"That is about {max(1, round(sum(seconds) / processes / 60))} minutes at the committed records' pace{rest}."
+
+
+def _execute(notebook: Notebook, parameters: Mapping[str, Any], output_dir: Path) -> str | None:
+    """What went wrong, if anything. The executed copy is kept either way."""
+    print(f"Executing {notebook.name}", flush=True)
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    executed = output_dir / "executed" / notebook.path.name
+    executed.parent.mkdir(exist_ok=True)
+    try:
+        papermill.execute_notebook(notebook.path, executed, notebook.own(parameters), progress_bar=False)
+    except papermill.PapermillExecutionError as error:
+        return f"{error.ename}: {error.evalue}"
+    except Exception as error:  # a dead kernel, say
+        return f"{type(error).__name__}: {error}"
+    return None

@@ -1,0 +1,158 @@
+"""A notebook's parameters, the runs that it asks for, and where its tables and figures go."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Annotated, Any, TypeVar
+
+import pandas as pd
+import yaml
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
+
+from kgalign.data import registry
+from kgalign.data.benchmark import Protocol
+from kgalign.errors import KgalignError, unknown
+from kgalign.experiments.checkout import output_folder
+from kgalign.experiments.record import Record
+from kgalign.experiments.running import train_and_save
+from kgalign.experiments.spec import RunSpec
+from kgalign.experiments.store import Store
+from kgalign.matching.metrics import METRICS
+from kgalign.methods import method_class
+from kgalign.methods.base import PROFILES
+from kgalign.parts.runtime import device_kind
+from kgalign.settings import Settings
+
+T = TypeVar("T")
+SMOKE_DATASET = "demo-300"
+
+
+def _parsed(value: Any) -> Any:
+    """papermill's `-p` hands a list or a mapping over as text."""
+    try:
+        return yaml.load(value, yaml.BaseLoader) if isinstance(value, str) else value
+    except yaml.YAMLError:
+        return value
+
+
+def _listed(value: Any) -> list[Any]:
+    value = _parsed(value)
+    if isinstance(value, str):
+        value = [part.strip() for part in value.split(",")]
+    return list(dict.fromkeys(value)) if isinstance(value, list | tuple | range) else [value]
+
+
+Several = Annotated[list[T], BeforeValidator(_listed), Field(min_length=1)]
+
+
+def several(kind: Any, name: str, value: Any) -> list[Any]:
+    """A notebook's own list parameter, converted and checked like the common ones."""
+    try:
+        return TypeAdapter(Several[kind]).validate_python(value)
+    except ValidationError as error:
+        raise KgalignError(f"Bad value {value!r} for '{name}'. {error.errors()[0]['msg']}.") from None
+
+
+class Parameters(Settings):
+    profile: str = "standard"
+    datasets: Several[Annotated[str, BeforeValidator(str)]] = ["demo"]  # noqa: RUF012
+    seeds: Several[NonNegativeInt] = [0]  # noqa: RUF012
+    folds: Several[PositiveInt] = [1]  # noqa: RUF012
+    settings: Annotated[dict[str, Any], BeforeValidator(lambda value: _parsed(value) or {})] = {}  # noqa: RUF012
+    device: str = "auto"
+    output_dir: Annotated[str, BeforeValidator(str)] = "output"
+    use_committed: bool = True
+
+
+@dataclass(frozen=True)
+class Planned:
+    variant: Any  # the row or curve of the notebook that the run belongs to
+    spec: RunSpec
+    required: bool  # or else shown only if it has a record
+
+
+class Study:
+    """Converts and checks a notebook's parameters. `plan` names runs, and `run` reuses or trains them."""
+
+    def __init__(self, **values: Any) -> None:
+        given = Parameters(**values)
+        if given.profile not in PROFILES:
+            raise unknown("profile", given.profile, PROFILES)
+        device_kind(given.device)
+        self.profile, self.settings, self.device = given.profile, given.settings, given.device
+        self.smoke = given.profile == "smoke"
+        self.seeds, self.folds = (values[: 2 if self.smoke else None] for values in (given.seeds, given.folds))
+        self.datasets = [registry.dataset(name) for name in ([SMOKE_DATASET] if self.smoke else given.datasets)]
+        self.store = Store(output_folder(given.output_dir), given.use_committed)
+        self.planned: list[Planned] = []
+        self.models_wanted: set[str] = set()
+
+    def plan(
+        self,
+        variant: Any,
+        method: str,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        only: Iterable[str] | None = None,
+        seeds: Sequence[int] | None = None,
+        folds: Sequence[int] | None = None,
+        if_recorded: Sequence[str] = (),
+        required: bool = True,
+        overridden: bool = True,
+        **protocol: Any,
+    ) -> list[RunSpec]:
+        """Ask for `method` on each data set (or those in `only`), seed and fold.
+
+        The data sets in `if_recorded`, and all runs that are not `required`, are shown where they have a
+        record and never trained. `overridden` says whether the notebook's `settings` apply to this method.
+        """
+        configured = method_class(method).configured(self.profile, **(self.settings if overridden else {}) | dict(settings or {}))
+        wanted = [data for data in self.datasets if self.smoke or only is None or data.name in only]
+        named = {data.name for data in self.datasets}
+        extra = [registry.dataset(name) for name in if_recorded if name not in named and not self.smoke]
+        found = []
+        for data, seed in product(wanted + extra, seeds or self.seeds):
+            for fold in (folds or self.folds) if len(data.folds) > 1 else data.folds:
+                found.append(RunSpec(configured, data, Protocol(fold=fold, **protocol), seed))
+                self.planned.append(Planned(variant, found[-1], required and data not in extra))
+        return found
+
+    def run(self) -> pd.DataFrame:
+        """A row for each planned run: its metrics and record, or NaN and None if it was not run."""
+        records: dict[str, Record | None] = {}
+        reused, trained = Counter[str](), 0
+        for planned in sorted(self.planned, key=lambda planned: not planned.required):
+            spec = planned.spec
+            if spec.key in records:
+                continue
+            records[spec.key] = record = self.store.find(spec, self.device)
+            if record:
+                reused[f"{record.hardware} ({record.device})"] += 1
+            elif planned.required:
+                keep_model = spec.key in self.models_wanted
+                records[spec.key] = train_and_save(spec, self.store, self.device, keep_model).record
+                trained += 1
+        origins = "; ".join(f"{count} from {hardware}" for hardware, count in sorted(reused.items()))
+        print(f"Runs reused: {reused.total()}" + (f" ({origins})" if origins else "") + f". Runs trained: {trained}.")
+        return pd.DataFrame([_row(planned, records[planned.spec.key]) for planned in self.planned])
+
+    def derived(self, name: str, depends_on: Any, compute: Callable[[], T]) -> T:
+        """A small JSON value that takes data or models to compute, reused by the same rule as a record."""
+        name = f"{name}-{registry.digest(depends_on)}"
+        if self.store.find_derived(name) is None:
+            self.store.save_derived(name, compute())
+        return self.store.find_derived(name)  # type: ignore[return-value]
+
+
+def _row(planned: Planned, record: Record | None) -> dict[str, Any]:
+    spec = planned.spec
+    return {
+        "variant": planned.variant,
+        "dataset": spec.dataset.title,
+        "name": spec.dataset.name,
+        "fold": spec.protocol.fold,
+        "seed": spec.seed,
+        **(record.metrics if record else dict.fromkeys(METRICS, float("nan"))),
+        "record": record,
+    }

@@ -1,0 +1,131 @@
+"""AliNet (Sun et al., AAAI 2020): a gate between one-hop convolution and attention over two-hop neighbours."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+from torch.nn.functional import leaky_relu
+
+from kgalign.data.graph import Ids, Task, counterparts
+from kgalign.methods.full_batch import PAPER, SMOKE, Encoder, FullBatchMethod
+from kgalign.parts.graph_ops import Edges
+from kgalign.parts.layers import Dropout, unit, xavier
+from kgalign.parts.losses import two_limit_loss
+from kgalign.parts.runtime import Runtime
+from kgalign.parts.seed_batches import SeedBatch
+from kgalign.settings import ProperShare
+
+COMMON_PATHS = 5  # a graph's most frequent pairs of relations, which make no two-hop edge
+
+
+class AliNet(FullBatchMethod):
+    """z = unit(unit(H₁) ‖ unit(H₂) ‖ unit(X)), trained with a two-limit loss and a relation loss."""
+
+    name: ClassVar = "alinet"
+    profiles: ClassVar = {
+        "paper": PAPER | {"nearest": 300, "first_check": 10, "patience": 2},
+        "smoke": SMOKE | {"hidden_width": 32, "output_width": 32},
+    }
+
+    layers: Literal[2] = 2
+    width: PositiveInt = 500
+    hidden_width: PositiveInt = 400
+    output_width: PositiveInt = 300
+    dropout: ProperShare = 0.0
+    margin: PositiveFloat = 1.5
+    negatives: PositiveInt = 10
+    negative_weight: PositiveFloat = 0.1
+    relation_weight: NonNegativeFloat = 0.01
+    relation_sample: PositiveInt = 3000  # triples a step, spread evenly over the relations
+    nearest: PositiveInt | None = 50
+    rate: PositiveFloat = 0.002
+    weight_decay: NonNegativeFloat = 0.0
+    epochs: PositiveInt = 24
+
+    def encoder(self, task: Task, runtime: Runtime) -> Encoder:
+        return AliNetEncoder(self, task, runtime)
+
+
+def mirrored(ends: Ids, links: Ids, entity_count: int) -> Ids:
+    """The edges between seed entities, copied to their counterparts."""
+    copies = counterparts(links, entity_count)[ends]
+    return copies[(copies >= 0).all(axis=1)]
+
+
+def two_hop_pairs(triples: Ids, size: int) -> Ids:
+    """The ends of chains h → m → t that have no triple of their own and no common pair of relations."""
+    heads, relations, tails = triples.T
+    numbers, ones = np.arange(len(triples)), np.ones(len(triples), dtype=bool)
+    arriving, leaving = (csr_array((ones, (numbers, ends)), shape=(len(triples), size)) for ends in (tails, heads))
+    first, second = (arriving @ leaving.T).nonzero()
+    indirect = ~np.isin(heads[first] * size + tails[second], heads * size + tails)
+    first, second = first[indirect], second[indirect]
+    paths = relations[first] * (relations.max(initial=0) + 1) + relations[second]
+    _, kinds, counts = np.unique(paths, return_inverse=True, return_counts=True)
+    rare = ~np.isin(kinds, np.argsort(-counts, kind="stable")[:COMMON_PATHS])
+    return np.stack([heads[first[rare]], tails[second[rare]]], axis=1)
+
+
+class Affine(nn.Module):
+    """A learned scale and shift, which is what AliNet's batch normalisation amounts to."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.scale, self.shift = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, rows, self.scale)
+
+    def then(self, rows: Tensor, matrix: Tensor) -> Tensor:
+        """`self(rows) @ matrix`, with the scale and shift moved into the small matrix."""
+        return torch.addmm(self.shift @ matrix, rows, self.scale[:, None] * matrix)
+
+
+class AliNetEncoder(Encoder):
+    settings: AliNet
+
+    def __init__(self, settings: AliNet, task: Task, runtime: Runtime) -> None:
+        super().__init__(settings, task, runtime)
+        width, hidden, output = settings.width, settings.hidden_width, settings.output_width
+        self.entities, self.dropout = xavier([task.entity_count], width), Dropout(settings.dropout)
+        self.near_map, self.far_map = xavier([width], hidden), xavier([width], hidden)
+        self.gate_map, self.output_map = xavier([hidden], hidden), xavier([hidden], output)
+        self.attention = nn.ParameterList(xavier([width], width) for _ in range(2))
+        self.near_bias, self.output_bias = nn.Parameter(torch.zeros(hidden)), nn.Parameter(torch.zeros(output))
+        self.near_input, self.far_input, self.gated, self.hidden = map(Affine, (width, width, hidden, hidden))
+
+        triples, size = task.joint_triples(), task.entity_count
+        ends = triples[:, [0, 2]]
+        near = np.concatenate([ends, mirrored(ends, task.joint_links(task.seeds), size)])
+        far = np.concatenate([two_hop_pairs(graph, size) for graph in np.split(triples, [len(task.source.triples)])])
+        self.near, self.far = (Edges.undirected(pairs, size, runtime.device, self_loops=True) for pairs in (near, far))
+        self.near_weights, self.far_weights = self.near.symmetric_weights(), self.far.symmetric_weights()
+        self.triples = runtime.tensor(triples)
+
+    def forward(self, entities: Tensor) -> Tensor:
+        near = self.near.aggregate(self.near_weights, self.near_input.then(self.entities, self.near_map))
+        inputs = self.far_input(self.entities)
+        scores = torch.stack([((inputs @ form) * inputs).sum(dim=1) for form in self.attention], dim=1).tanh()
+        shares = self.far.softmax(leaky_relu(self.far_weights * self.far.end_sums(self.dropout(scores)), 0.2))
+        far = self.far.aggregate(shares, inputs @ self.far_map)
+        near, far = self.gated((near + self.near_bias).tanh_()), self.gated(far.tanh())
+        first = torch.lerp(near, far, self.dropout((far @ self.gate_map).tanh_().relu())).tanh_()
+        second = self.near.aggregate(self.near_weights, self.hidden.then(first, self.output_map))
+        first, second, own = (rows.index_select(0, entities) for rows in (first, second, self.entities))
+        return torch.cat([unit(first), unit((second + self.output_bias).tanh_()), unit(own)], dim=1) / 3**0.5
+
+    def loss(self, batch: SeedBatch, epoch: int) -> Tensor:
+        settings, relations = self.settings, self.triples[:, 1]
+        drawn = torch.multinomial(1 / relations.bincount()[relations], settings.relation_sample, replacement=True)
+        heads, relations, tails = self.triples[drawn].T
+        sizes = [len(batch.entities), len(heads), len(tails)]
+        rows, head_rows, tail_rows = self(torch.cat([batch.entities, heads, tails])).split(sizes)
+        true, false = batch.distances(rows, settings.negatives, settings.nearest)
+        # Each link's distance comes twice, once from each end.
+        loss = two_limit_loss(true / 2, false, (0.0, settings.margin), settings.negative_weight)
+        offsets = head_rows - tail_rows
+        means = unit(offsets.new_zeros(self.task.relation_count, offsets.shape[1]).index_add(0, relations, offsets))
+        return loss + settings.relation_weight * (offsets - means.index_select(0, relations)).square().sum()

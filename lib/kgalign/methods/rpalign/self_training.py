@@ -1,0 +1,27 @@
+"""Labelling new pairs (section 3.4 of the paper)."""
+
+import numpy as np
+
+from kgalign.data.graph import Ids, counterparts, distinct_rows
+from kgalign.matching.scorers import Ranking, Scores
+from kgalign.matching.selection import resolve_conflicts
+
+
+def labelled_share(iteration: int, warm_up: int, first: float, increase: float) -> float:
+    """N of the paper, as a fraction, for an iteration counted from 1."""
+    return 0.0 if iteration <= warm_up else min(100.0, first + increase * (iteration - warm_up - 1)) / 100
+
+
+def propose(ranking: Ranking, older: Ids, older_scores: Scores) -> Ids:
+    """Each source's best target, unless its older pair scores higher; conflicts resolved; best first."""
+    pairs = np.concatenate([older, ranking.pairs(1)])
+    scores = np.concatenate([older_scores, ranking.scores[:, 0]])
+    return pairs[resolve_conflicts(pairs, scores)]
+
+
+def rivals(near: Ids, links: Ids, entity_count: int) -> Ids:
+    """Rows of entity, partner, rival: the `near` pairs that contradict a link, seen from its end. Joint ids."""
+    partner = counterparts(links, entity_count)
+    entities, others = np.concatenate([near, near[:, ::-1]]).T
+    contradicts = (partner[entities] >= 0) & (partner[entities] != others)
+    return distinct_rows(np.stack([entities, partner[entities], others], axis=1)[contradicts])

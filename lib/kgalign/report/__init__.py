@@ -1,0 +1,1 @@
+"""Tables, figures and claims, and the report that gathers them."""

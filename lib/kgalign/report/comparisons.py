@@ -1,0 +1,90 @@
+"""Tables that set measured figures beside published ones."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from kgalign.experiments.checkout import require_checkout
+
+TITLES = {"hits@1": "Hits@1", "hits@5": "Hits@5", "hits@10": "Hits@10", "mrr": "MRR"}
+NOT_RUN, NOT_GIVEN = "not run", "–"
+LEGEND = "Ours is measured: the mean ± deviation of n runs. Paper is quoted. Gap is ours less the paper's."
+
+
+def published(name: str) -> pd.DataFrame:
+    """A table of `results/published/`."""
+    return pd.read_csv(require_checkout("A published table") / f"results/published/{name}.csv", comment="#")
+
+
+def mean_and_deviation(values: pd.Series) -> str:
+    values = values.dropna()
+    if values.empty:
+        return NOT_RUN
+    return f"{values.mean():.3f}" + (f" ± {values.std():.3f}" if len(values) > 1 else "")
+
+
+def beside_paper(runs: pd.DataFrame, paper: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """A row for each data set and variant: ours, the paper's and the gap, for each metric."""
+    quoted, rows = paper.set_index(["dataset", "variant"]), []
+    for dataset, of_dataset in runs.groupby("dataset", sort=False):
+        for variant, cell in of_dataset.groupby("variant", sort=False):
+            row = {"Data": dataset, "Model": variant, "n": cell["record"].notna().sum()}
+            for metric in metrics:
+                theirs = quoted[metric].get((dataset, variant), float("nan"))
+                row[f"{TITLES[metric]} ours"] = mean_and_deviation(cell[metric])
+                row[f"{TITLES[metric]} paper"] = figure(theirs)
+                row[f"{TITLES[metric]} gap"] = figure(cell[metric].mean() - theirs, "+.3f")
+            rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def figure(value: float, form: str = ".3f") -> str:
+    return NOT_GIVEN if pd.isna(value) else f"{value:{form}}"
+
+
+def quoted_grid(paper: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """Models by data sets, each cell `a / b / c`."""
+    cells = paper.assign(cell=paper[list(metrics)].map(figure).agg(" / ".join, axis=1))
+    cells = cells.assign(variant=cells["variant"] + " (quoted)")
+    return _grid(cells.set_index(["variant", "dataset"])["cell"], NOT_GIVEN, "Model")
+
+
+def measured_grid(runs: pd.DataFrame, metric: str = "hits@1", heading: str = "Model") -> pd.DataFrame:
+    """Variants by data sets, each cell `mean ± deviation (n)`."""
+    cells = runs.groupby(["variant", "dataset"], sort=False)[metric].agg(
+        lambda values: mean_and_deviation(values) + (f" (n={values.count()})" if values.count() else "")
+    )
+    return _grid(cells, NOT_RUN, heading)
+
+
+def _grid(cells: pd.Series, missing: str, heading: str) -> pd.DataFrame:
+    rows, columns = (cells.index.unique(level) for level in (0, 1))
+    grid = cells.unstack().reindex(index=rows, columns=columns).fillna(missing)
+    return grid.rename_axis(index=heading, columns=None).reset_index()
+
+
+def with_decoder(runs: pd.DataFrame, decoder: str) -> pd.DataFrame:
+    """The same runs under another decoder, and named for it."""
+    done = runs[runs["record"].notna()]
+    found = {metric: [record.decoders[decoder][metric] for record in done["record"]] for metric in TITLES}
+    return done.assign(**found, variant=done["variant"].astype(str) + f", {decoder}")
+
+
+def costs(runs: pd.DataFrame) -> pd.DataFrame:
+    """Time and memory for each variant and data set, apart for each kind of machine."""
+    rows = [
+        (run.dataset, run.variant, f"{r.hardware}, {r.device}", r.threads, r.seconds, r.peak_memory_mb)
+        for run in runs.itertuples()
+        if (r := run.record)
+    ]
+    keys = ["Data", "Model", "Machine", "Threads"]
+    groups = pd.DataFrame(rows, columns=[*keys, "seconds", "memory"]).groupby(keys, sort=False)
+    table = {"n": groups.size(), "Mean seconds": groups["seconds"].mean().map("{:.1f}".format)}
+    return pd.DataFrame(table | {"Peak MB": groups["memory"].max().map("{:,.0f}".format)}).reset_index()
+
+
+def how_to_fill(runs: pd.DataFrame, notebook: str) -> str:
+    """The command that trains the data sets of which nothing was run."""
+    counts = runs.groupby("name", sort=False)["record"].count()
+    names = ",".join(counts.index[counts == 0])
+    return f"To fill the cells that were not run: kgalign reproduce {notebook} -p datasets={names}" if names else ""

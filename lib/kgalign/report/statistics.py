@@ -1,0 +1,102 @@
+"""From runs to effects with 95% intervals."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from kgalign.experiments.record import Record
+
+RUN = ["dataset", "fold", "seed"]  # what two runs share when they are paired
+
+
+@dataclass(frozen=True)
+class Noise:
+    deviation: float
+    freedom: int  # degrees of freedom of that estimate
+
+    @classmethod
+    def pooled(cls, groups: Iterable[Any]) -> "Noise":
+        arrays = [np.asarray(group, dtype=float) for group in groups]
+        freedom = sum(len(array) - 1 for array in arrays)
+        squares = sum(((array - array.mean()) ** 2).sum() for array in arrays)
+        return cls(math.sqrt(squares / freedom) if freedom else 0.0, freedom)
+
+    def half_width(self, factor: float = 1.0) -> float:
+        """Of the 95% interval of a quantity whose deviation is `factor` times this one."""
+        return float(stdtrit(self.freedom, 0.975)) * self.deviation * factor if self.freedom else math.inf
+
+
+@dataclass(frozen=True)
+class Interval:
+    estimate: float  # NaN if nothing was run
+    half_width: float
+
+    @property
+    def low(self) -> float:
+        return self.estimate - self.half_width
+
+    @property
+    def high(self) -> float:
+        return self.estimate + self.half_width
+
+    def __sub__(self, constant: float) -> "Interval":
+        return Interval(self.estimate - constant, self.half_width)
+
+    def __format__(self, form: str) -> str:
+        if math.isnan(self.estimate):
+            return "not run"
+        spread = f" ± {self.half_width:{form.lstrip('+')}}" if math.isfinite(self.half_width) else " (one run)"
+        return f"{self.estimate:{form}}" + (spread if self.half_width else "")
+
+
+def seed_noise(records: Iterable[Record | None], metric: str = "hits@1") -> Noise:
+    """The deviation among runs that differ in their seed alone, pooled."""
+    groups = defaultdict(dict)  # type: ignore[var-annotated]
+    for record in filter(None, records):
+        key = repr((record.method, record.settings, record.fingerprint, record.protocol))
+        groups[key][record.seed] = record.metrics[metric]
+    return Noise.pooled(list(group.values()) for group in groups.values())
+
+
+def values_of(runs: pd.DataFrame, variant: Any, metric: str) -> pd.Series:
+    return runs[runs["variant"] == variant].set_index(RUN)[metric].dropna()
+
+
+def interval(values: pd.Series, noise: Noise | None = None) -> Interval:
+    """The mean over data sets of each one's mean. Without `noise`, the spread within data sets stands for it."""
+    groups = [group for _, group in values.dropna().groupby(level="dataset")]
+    if not groups:
+        return Interval(math.nan, math.nan)
+    factor = math.sqrt(sum(1 / len(group) for group in groups)) / len(groups)
+    return Interval(float(np.mean([g.mean() for g in groups])), (noise or Noise.pooled(groups)).half_width(factor))
+
+
+def level(runs: pd.DataFrame, variant: Any, metric: str = "hits@1", noise: Noise | None = None) -> Interval:
+    return interval(values_of(runs, variant, metric), noise)
+
+
+def effect(
+    runs: pd.DataFrame,
+    variant: Any,
+    baseline: Any,
+    metric: str = "hits@1",
+    noise: Noise | None = None,
+    relative: bool = False,
+) -> Interval:
+    """`variant` less `baseline`, paired by fold and seed. `noise` is that of one run, for cells with one."""
+    first, second = values_of(runs, variant, metric).align(values_of(runs, baseline, metric), join="inner")
+    if noise and len(first):
+        spread = ((1 + (first / second) ** 2) / second**2).mean() if relative else 2
+        noise = Noise(noise.deviation * math.sqrt(spread), noise.freedom)
+    return interval(first / second - 1 if relative else first - second, noise)
+
+
+def by_dataset(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The runs of each data set that has any."""
+    return {str(title): part for title, part in runs.groupby("dataset", sort=False) if part["record"].notna().any()}
