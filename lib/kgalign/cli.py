@@ -34,7 +34,9 @@ def _assignments(texts: list[str] | None) -> dict[str, str]:
 @app.command()
 def run(
     method: Annotated[str, typer.Argument(help="A method's name, such as rpalign or gaea.")],
-    dataset: Annotated[str, typer.Argument(help="A benchmark's name, demo, demo-SIZE, or a benchmark folder.")],
+    dataset: Annotated[
+        str, typer.Argument(help="A benchmark's name, demo, demo-SIZE, or a benchmark folder.")
+    ],
     profile: Profile = "standard",
     fold: int = 1,
     pool: Annotated[str, typer.Option(help="The candidates: test, or all unlinked entities.")] = "test",

@@ -45,7 +45,9 @@ def _world(size: int, rng: np.random.Generator) -> Ids:
     return np.stack([heads, relations, tails], axis=1)[heads != tails]
 
 
-def _view(world: Ids, members: Ids, world_size: int, prefix: str, rng: np.random.Generator) -> tuple[Graph, Ids]:
+def _view(
+    world: Ids, members: Ids, world_size: int, prefix: str, rng: np.random.Generator
+) -> tuple[Graph, Ids]:
     """The graph of `members` under fresh ids and relation names, and each world entity's id in it."""
     ids = np.full(world_size, -1)
     ids[members] = rng.permutation(len(members))

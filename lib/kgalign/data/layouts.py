@@ -67,7 +67,11 @@ def read_rows(path: Path, columns: int) -> pd.DataFrame:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise KgalignError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
-    rows = {n: line.split("\t" if "\t" in line else None) for n, line in enumerate(map(str.strip, lines), 1) if line}
+    rows = {
+        n: line.split("\t" if "\t" in line else None)
+        for n, line in enumerate(map(str.strip, lines), 1)
+        if line
+    }
     for number, row in rows.items():
         if len(row) != columns:
             raise KgalignError(
@@ -80,7 +84,9 @@ def read_benchmark(folder: Path) -> Benchmark:
     layout = layout_of(folder)
     source, target = (_read_graph(folder, layout, side) for side in (1, 2))
     indexes = pd.Index(source.labels, dtype=object), pd.Index(target.labels, dtype=object)
-    folds = {number: _read_split(fold, layout, indexes) for number, fold in layout.fold_folders(folder).items()}
+    folds = {
+        number: _read_split(fold, layout, indexes) for number, fold in layout.fold_folders(folder).items()
+    }
     return Benchmark(source, target, folds)
 
 
@@ -117,7 +123,10 @@ def _read_split(fold: Path, layout: Layout, indexes: tuple[pd.Index, pd.Index]) 
         for side, ids in enumerate(links.T):
             # An entity linked twice would be both a seed and an answer, or have two answers.
             repeated = linked[side][ids] | rows[side].duplicated().to_numpy()
-            for bad, problem in ((ids < 0, f"is no entity of graph {side + 1}"), (repeated, "is linked twice")):
+            for bad, problem in (
+                (ids < 0, f"is no entity of graph {side + 1}"),
+                (repeated, "is linked twice"),
+            ):
                 if bad.any():
                     line = rows.index[bad.argmax()]
                     raise KgalignError(f"{fold / name}, line {line}: '{rows.at[line, side]}' {problem}.")

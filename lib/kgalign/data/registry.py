@@ -49,7 +49,10 @@ def dataset(name: str | Path) -> Dataset:
         size = int(match[1] or DEMO_SIZE)
         if size not in DEMO_SIZES:
             raise KgalignError(f"A generated pair has {DEMO_SIZES[0]} to {DEMO_SIZES[-1]:,} entities a side.")
-        fingerprint, folds = digest(["generated", generated.REVISION, size]), tuple(range(1, generated.FOLDS + 1))
+        fingerprint, folds = (
+            digest(["generated", generated.REVISION, size]),
+            tuple(range(1, generated.FOLDS + 1)),
+        )
         return Dataset(name, name, fingerprint, folds, partial(generated.generate, size))
     folder = Path(name).expanduser().resolve()
     if not folder.is_dir():

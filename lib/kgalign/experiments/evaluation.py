@@ -19,7 +19,9 @@ def evaluate(scorer: Scorer, decoder: str, task: Task, answers: Answers) -> dict
     rankings = decode(scorer, answers.sources, answers.targets)
     rows = np.searchsorted(answers.sources, answers.links[:, 0])
     ranks = {name: _ranks(ranking.rows(rows), answers) for name, ranking in rankings.items()}
-    analysis = {"ties": ranks[decoder].hits_at_1_by_tie_rule()} | _by_degree(ranks[decoder], task, answers.links)
+    analysis = {"ties": ranks[decoder].hits_at_1_by_tie_rule()} | _by_degree(
+        ranks[decoder], task, answers.links
+    )
     if isinstance(scorer, ListScorer) and scorer.probabilities:
         confidence = np.maximum(rankings["nearest"].scores[rows, 0], 0)
         analysis["calibration"] = calibration(confidence, ranks["nearest"].hits(1))
@@ -35,7 +37,9 @@ def history_line(step: Step, answers: Answers) -> dict[str, float]:
         judged = step.pairs[np.isin(step.pairs[:, 0], answers.links[:, 0])]
         if len(judged):
             truth = dict(answers.links.tolist())
-            line["pair_precision"] = float(np.mean([truth[source] == target for source, target in judged.tolist()]))
+            line["pair_precision"] = float(
+                np.mean([truth[source] == target for source, target in judged.tolist()])
+            )
     return line
 
 
@@ -49,7 +53,11 @@ def _by_degree(ranks: Ranks, task: Task, links: Ids) -> dict[str, Any]:
     bins = np.digitize(degrees.min(axis=1), DEGREE_BINS) - 1
     return {
         "by_degree": [
-            {"from": DEGREE_BINS[b], "links": int((bins == b).sum()), "hits@1": float(right[bins == b].mean())}
+            {
+                "from": DEGREE_BINS[b],
+                "links": int((bins == b).sum()),
+                "hits@1": float(right[bins == b].mean()),
+            }
             for b in np.unique(bins)
         ],
         "mean_degree": {

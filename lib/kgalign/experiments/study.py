@@ -82,8 +82,12 @@ class Study:
         device_kind(given.device)
         self.profile, self.settings, self.device = given.profile, given.settings, given.device
         self.smoke = given.profile == "smoke"
-        self.seeds, self.folds = (values[: 2 if self.smoke else None] for values in (given.seeds, given.folds))
-        self.datasets = [registry.dataset(name) for name in ([SMOKE_DATASET] if self.smoke else given.datasets)]
+        self.seeds, self.folds = (
+            values[: 2 if self.smoke else None] for values in (given.seeds, given.folds)
+        )
+        self.datasets = [
+            registry.dataset(name) for name in ([SMOKE_DATASET] if self.smoke else given.datasets)
+        ]
         self.store = Store(output_folder(given.output_dir), given.use_committed)
         self.planned: list[Planned] = []
         self.models_wanted: set[str] = set()
@@ -107,7 +111,9 @@ class Study:
         The data sets in `if_recorded`, and all runs that are not `required`, are shown where they have a
         record and never trained. `overridden` says whether the notebook's `settings` apply to this method.
         """
-        configured = method_class(method).configured(self.profile, **(self.settings if overridden else {}) | dict(settings or {}))
+        configured = method_class(method).configured(
+            self.profile, **(self.settings if overridden else {}) | dict(settings or {})
+        )
         wanted = [data for data in self.datasets if self.smoke or only is None or data.name in only]
         named = {data.name for data in self.datasets}
         extra = [registry.dataset(name) for name in if_recorded if name not in named and not self.smoke]
@@ -134,7 +140,11 @@ class Study:
                 records[spec.key] = train_and_save(spec, self.store, self.device, keep_model).record
                 trained += 1
         origins = "; ".join(f"{count} from {hardware}" for hardware, count in sorted(reused.items()))
-        print(f"Runs reused: {reused.total()}" + (f" ({origins})" if origins else "") + f". Runs trained: {trained}.")
+        print(
+            f"Runs reused: {reused.total()}"
+            + (f" ({origins})" if origins else "")
+            + f". Runs trained: {trained}."
+        )
         return pd.DataFrame([_row(planned, records[planned.spec.key]) for planned in self.planned])
 
     def derived(self, name: str, depends_on: Any, compute: Callable[[], T]) -> T:

@@ -50,7 +50,11 @@ def calibration(confidence: Scores, right: Scores, bin_count: int = 10) -> dict[
     """Expected calibration error over bins of equal width, and the bins, for a reliability diagram."""
     places = np.minimum((confidence * bin_count).astype(int), bin_count - 1)
     bins = [
-        {"count": int(inside.sum()), "confidence": confidence[inside].mean(), "accuracy": right[inside].mean()}
+        {
+            "count": int(inside.sum()),
+            "confidence": confidence[inside].mean(),
+            "accuracy": right[inside].mean(),
+        }
         for inside in (places == place for place in np.unique(places))
     ]
     error = sum(found["count"] * abs(found["confidence"] - found["accuracy"]) for found in bins) / len(right)

@@ -59,7 +59,9 @@ def two_hop_pairs(triples: Ids, size: int) -> Ids:
     """The ends of chains h → m → t that have no triple of their own and no common pair of relations."""
     heads, relations, tails = triples.T
     numbers, ones = np.arange(len(triples)), np.ones(len(triples), dtype=bool)
-    arriving, leaving = (csr_array((ones, (numbers, ends)), shape=(len(triples), size)) for ends in (tails, heads))
+    arriving, leaving = (
+        csr_array((ones, (numbers, ends)), shape=(len(triples), size)) for ends in (tails, heads)
+    )
     first, second = (arriving @ leaving.T).nonzero()
     indirect = ~np.isin(heads[first] * size + tails[second], heads * size + tails)
     first, second = first[indirect], second[indirect]
@@ -94,14 +96,21 @@ class AliNetEncoder(Encoder):
         self.near_map, self.far_map = xavier([width], hidden), xavier([width], hidden)
         self.gate_map, self.output_map = xavier([hidden], hidden), xavier([hidden], output)
         self.attention = nn.ParameterList(xavier([width], width) for _ in range(2))
-        self.near_bias, self.output_bias = nn.Parameter(torch.zeros(hidden)), nn.Parameter(torch.zeros(output))
+        self.near_bias, self.output_bias = (
+            nn.Parameter(torch.zeros(hidden)),
+            nn.Parameter(torch.zeros(output)),
+        )
         self.near_input, self.far_input, self.gated, self.hidden = map(Affine, (width, width, hidden, hidden))
 
         triples, size = task.joint_triples(), task.entity_count
         ends = triples[:, [0, 2]]
         near = np.concatenate([ends, mirrored(ends, task.joint_links(task.seeds), size)])
-        far = np.concatenate([two_hop_pairs(graph, size) for graph in np.split(triples, [len(task.source.triples)])])
-        self.near, self.far = (Edges.undirected(pairs, size, runtime.device, self_loops=True) for pairs in (near, far))
+        far = np.concatenate(
+            [two_hop_pairs(graph, size) for graph in np.split(triples, [len(task.source.triples)])]
+        )
+        self.near, self.far = (
+            Edges.undirected(pairs, size, runtime.device, self_loops=True) for pairs in (near, far)
+        )
         self.near_weights, self.far_weights = self.near.symmetric_weights(), self.far.symmetric_weights()
         self.triples = runtime.tensor(triples)
 
@@ -119,7 +128,9 @@ class AliNetEncoder(Encoder):
 
     def loss(self, batch: SeedBatch, epoch: int) -> Tensor:
         settings, relations = self.settings, self.triples[:, 1]
-        drawn = torch.multinomial(1 / relations.bincount()[relations], settings.relation_sample, replacement=True)
+        drawn = torch.multinomial(
+            1 / relations.bincount()[relations], settings.relation_sample, replacement=True
+        )
         heads, relations, tails = self.triples[drawn].T
         sizes = [len(batch.entities), len(heads), len(tails)]
         rows, head_rows, tail_rows = self(torch.cat([batch.entities, heads, tails])).split(sizes)
@@ -127,5 +138,7 @@ class AliNetEncoder(Encoder):
         # Each link's distance comes twice, once from each end.
         loss = two_limit_loss(true / 2, false, (0.0, settings.margin), settings.negative_weight)
         offsets = head_rows - tail_rows
-        means = unit(offsets.new_zeros(self.task.relation_count, offsets.shape[1]).index_add(0, relations, offsets))
+        means = unit(
+            offsets.new_zeros(self.task.relation_count, offsets.shape[1]).index_add(0, relations, offsets)
+        )
         return loss + settings.relation_weight * (offsets - means.index_select(0, relations)).square().sum()

@@ -43,7 +43,9 @@ class FullBatchMethod(Method):
     margin: PositiveFloat = 1.0
     negatives: PositiveInt = 5  # for each end of each seed link
     nearest: PositiveInt | None = 10  # negatives are drawn from this many nearest rows; None is uniform
-    sample: PositiveInt | None = 1024  # entities of each graph that a step reads besides the seeds; None is all
+    sample: PositiveInt | None = (
+        1024  # entities of each graph that a step reads besides the seeds; None is all
+    )
     rate: PositiveFloat = 0.005
     momentum: ProperShare = 0.9
     weight_decay: NonNegativeFloat = 1e-5
@@ -61,9 +63,15 @@ class FullBatchMethod(Method):
         task = task.with_validation()
         encoder = self.encoder(task, runtime).to(runtime.device)
         runtime.facts["parameters"] = sum(part.numel() for part in encoder.parameters())
-        runtime.facts.update({f"parameters: {name}": part.numel() for name, part in encoder.named_parameters()})
+        runtime.facts.update(
+            {f"parameters: {name}": part.numel() for name, part in encoder.named_parameters()}
+        )
         adam = torch.optim.Adam(
-            encoder.parameters(), self.rate, (self.momentum, 0.999), weight_decay=self.weight_decay, fused=True
+            encoder.parameters(),
+            self.rate,
+            (self.momentum, 0.999),
+            weight_decay=self.weight_decay,
+            fused=True,
         )
         best_mrr, best_epoch = -1.0, 0
         for epoch in range(1, self.epochs + 1):
@@ -86,9 +94,11 @@ class FullBatchMethod(Method):
                 break
         if self.keep_best:
             encoder.load_state_dict(best)
-        return EmbeddingScorer.cosine(*encoder.embed(np.arange(task.entity_count)).split_with_sizes(
-            [task.source.size, task.target.size]
-        ))
+        return EmbeddingScorer.cosine(
+            *encoder.embed(np.arange(task.entity_count)).split_with_sizes(
+                [task.source.size, task.target.size]
+            )
+        )
 
 
 class Encoder(nn.Module):

@@ -23,12 +23,15 @@ class Gaea(FullBatchMethod):
     """L = margin loss on the augmented view + λ·contrastive loss between the two views."""
 
     name: ClassVar = "gaea"
-    profiles: ClassVar = {"paper": PAPER | {"redraw_every": 10}, "smoke": SMOKE | {"relation_width": 16}}
+    profiles: ClassVar = {
+        "paper": PAPER | {"redraw_every": 10, "contrastive_weight": 100.0},
+        "smoke": SMOKE | {"relation_width": 16},
+    }
 
     relation_width: PositiveInt = 128
     relations: bool = True  # False is the slides' "w/o rel."
     augmented_alignment: bool = True  # False is "−gaal."
-    contrastive_weight: NonNegativeFloat = 100.0  # λ; 0 is "−Lc"
+    contrastive_weight: NonNegativeFloat = 1000.0  # λ; 0 is "−Lc"
     drop_rate: Share = 0.1  # the upper bound of the share of triples dropped; 0 leaves one view and no Lc
     redraw_every: PositiveInt = 2  # epochs between augmented views
 
@@ -87,7 +90,9 @@ class GaeaEncoder(Encoder):
         settings, task = self.settings, self.task
         if settings.drop_rate and (epoch - 1) % settings.redraw_every == 0:
             graphs = np.split(self.triples, [len(task.source.triples)])
-            kept = np.concatenate([drop_edges(graph, settings.drop_rate, self.runtime.rng) for graph in graphs])
+            kept = np.concatenate(
+                [drop_edges(graph, settings.drop_rate, self.runtime.rng) for graph in graphs]
+            )
             self.augmented = View.of(kept, task, self.runtime.device)
         aligned_on, other = (self.augmented, self.original)[:: 1 if settings.augmented_alignment else -1]
         rows = self(batch.entities, aligned_on)

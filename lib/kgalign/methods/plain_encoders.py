@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import torch
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import elu
 
@@ -26,7 +27,9 @@ class PlainEncoder(Encoder):
 class GcnEncoder(PlainEncoder):
     def __init__(self, settings: FullBatchMethod, task: Task, runtime: Runtime) -> None:
         super().__init__(settings, task, runtime)
-        self.biases = nn.Parameter((2 * torch.rand(settings.layers, settings.width) - 1) * settings.width**-0.5)
+        self.biases = nn.Parameter(
+            (2 * torch.rand(settings.layers, settings.width) - 1) * settings.width**-0.5
+        )
         self.weights = self.edges.symmetric_weights()
 
     def forward(self, entities: Tensor) -> Tensor:
@@ -69,6 +72,8 @@ class Gat(FullBatchMethod):
     name: ClassVar = "gat"
 
     dropout: ProperShare = 0.0
+    first_check: NonNegativeInt = 4  # it overfits early
+    check_every: PositiveInt = 2
 
     def encoder(self, task: Task, runtime: Runtime) -> Encoder:
         return GatEncoder(self, task, runtime)

@@ -11,7 +11,9 @@ from kgalign.parts.graph_ops import Edges
 
 def xavier(heights: list[int], width: int) -> nn.Parameter:
     """Xavier-uniform tables, one below the other."""
-    return nn.Parameter(torch.cat([nn.init.xavier_uniform_(torch.empty(height, width)) for height in heights]))
+    return nn.Parameter(
+        torch.cat([nn.init.xavier_uniform_(torch.empty(height, width)) for height in heights])
+    )
 
 
 class Dropout(nn.Module):
@@ -63,7 +65,11 @@ class DepthAttention(nn.Module):
 
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.query, self.key, self.dropout = nn.Linear(width, width), nn.Linear(width, width), Dropout(dropout)
+        self.query, self.key, self.dropout = (
+            nn.Linear(width, width),
+            nn.Linear(width, width),
+            Dropout(dropout),
+        )
         for layer in (self.query, self.key):
             nn.init.normal_(layer.weight, std=width**-0.5)
 
@@ -74,7 +80,9 @@ class DepthAttention(nn.Module):
         logits = [depths[0].new_zeros(len(depths[0]), len(depths))]
         for key in (depth - depths[0] for depth in depths[1:]):
             mapped = key @ joined
-            logits.append(torch.stack([(depth * mapped).sum(1) for depth in depths], 1) + (key @ bias)[:, None])
+            logits.append(
+                torch.stack([(depth * mapped).sum(1) for depth in depths], 1) + (key @ bias)[:, None]
+            )
         shares = self.dropout((torch.stack(logits, dim=2) / len(bias) ** 0.5).softmax(dim=2)).mean(dim=1)
         fused = depths[0] * shares[:, :1]
         for place, depth in enumerate(depths[1:], 1):

@@ -48,7 +48,9 @@ class Runtime:
 
 def require_finite(name: str, value: float, step: float) -> None:
     if not math.isfinite(value):
-        raise DivergedError(f"Training stopped: the {name} is NaN or infinite at step {step}. Try a lower rate.")
+        raise DivergedError(
+            f"Training stopped: the {name} is NaN or infinite at step {step}. Try a lower rate."
+        )
 
 
 def device_kind(device: str) -> str:

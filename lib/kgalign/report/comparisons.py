@@ -87,4 +87,8 @@ def how_to_fill(runs: pd.DataFrame, notebook: str) -> str:
     """The command that trains the data sets of which nothing was run."""
     counts = runs.groupby("name", sort=False)["record"].count()
     names = ",".join(counts.index[counts == 0])
-    return f"To fill the cells that were not run: kgalign reproduce {notebook} -p datasets={names}" if names else ""
+    return (
+        f"To fill the cells that were not run: kgalign reproduce {notebook} -p datasets={names}"
+        if names
+        else ""
+    )

@@ -37,7 +37,9 @@ def look(number: int) -> dict[str, Any]:
 
 
 @contextmanager
-def panels(titles: Sequence[str], width: float = 3.7, height: float = 3.2) -> Iterator[tuple[Figure, list[Axes]]]:
+def panels(
+    titles: Sequence[str], width: float = 3.7, height: float = 3.2
+) -> Iterator[tuple[Figure, list[Axes]]]:
     """A row of titled panels, to be drawn inside the block."""
     with theme():
         figure = Figure(figsize=(max(5, width * len(titles)), height), layout="constrained")
@@ -57,7 +59,9 @@ def sweep(
             for number, metric in enumerate(metrics):
                 cells = part.groupby("variant")[metric].agg(["mean", "std"]).dropna(subset="mean")
                 bars = noise[metric].deviation if noise else cells["std"].fillna(0)
-                panel.errorbar(cells.index, cells["mean"], bars, capsize=3, label=TITLES[metric], **look(number))
+                panel.errorbar(
+                    cells.index, cells["mean"], bars, capsize=3, label=TITLES[metric], **look(number)
+                )
             panel.set(xlabel=label, xticks=cells.index.astype(float))
         axes[0].legend()
     return figure
@@ -81,10 +85,27 @@ def gaps(effects: Mapping[str, Any], quoted: Mapping[str, float], label: str) ->
         places = np.arange(len(effects))
         widths = [found.half_width if np.isfinite(found.half_width) else 0 for found in effects.values()]
         estimates = [found.estimate for found in effects.values()]
-        panel.errorbar(estimates, places, xerr=widths, capsize=3, label="ours, 95% interval", **look(0) | {"linestyle": ""})
-        panel.plot([quoted.get(name, np.nan) for name in effects], places, label="paper (quoted)", **look(1) | {"linestyle": "", "markersize": 6})
+        panel.errorbar(
+            estimates,
+            places,
+            xerr=widths,
+            capsize=3,
+            label="ours, 95% interval",
+            **look(0) | {"linestyle": ""},
+        )
+        panel.plot(
+            [quoted.get(name, np.nan) for name in effects],
+            places,
+            label="paper (quoted)",
+            **look(1) | {"linestyle": "", "markersize": 6},
+        )
         panel.axvline(0, color="black", linewidth=0.8)
-        panel.set(yticks=places, yticklabels=[*map(drawable, effects)], xlabel=label, ylim=(len(effects) - 0.5, -0.5))
+        panel.set(
+            yticks=places,
+            yticklabels=[*map(drawable, effects)],
+            xlabel=label,
+            ylim=(len(effects) - 0.5, -0.5),
+        )
         figure.legend(loc="outside upper center", ncols=2)
     return figure
 
@@ -96,7 +117,9 @@ def flow_diagram(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[tupl
         panel.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
         panel.set_axis_off()
         frame = {"boxstyle": "round,pad=0.5", "facecolor": "#e8f1f8", "edgecolor": COLOURS[0]}
-        drawn = [panel.text(*at, text, ha="center", va="center", bbox=frame, size=9) for text, at in boxes.items()]
+        drawn = [
+            panel.text(*at, text, ha="center", va="center", bbox=frame, size=9) for text, at in boxes.items()
+        ]
         for start, end in ((drawn[first], drawn[second]) for first, second in arrows):
             ends = {"patchA": start.get_bbox_patch(), "patchB": end.get_bbox_patch()}
             style = {"arrowstyle": "-|>", "color": "0.25", **ends}

@@ -48,7 +48,10 @@ class Section:
 
     def table(self, name: str, title: str, frame: pd.DataFrame, *notes: str) -> Table:
         table = Table(title, frame, " ".join(filter(None, notes)))
-        self._add(name, f"### {markdown_text(title)}\n\n{table.markdown()}\n\n{_write_table(table, self.output_dir, name)}")
+        self._add(
+            name,
+            f"### {markdown_text(title)}\n\n{table.markdown()}\n\n{_write_table(table, self.output_dir, name)}",
+        )
         return table
 
     def figure(self, name: str, caption: str, figure: Figure) -> Picture:
@@ -70,7 +73,12 @@ class Section:
         self._save()
 
     def _save(self) -> None:
-        content = {"title": self.title, "profile": self.profile, "claims": self._claims, "blocks": [*self._blocks.values()]}
+        content = {
+            "title": self.title,
+            "profile": self.profile,
+            "claims": self._claims,
+            "blocks": [*self._blocks.values()],
+        }
         text = json.dumps(content, indent=1, ensure_ascii=False)
         write_text(self.output_dir / f"sections/{self.notebook}.json", text + "\n")
 
@@ -92,7 +100,9 @@ def write_report(output_dir: Path, notebook_folder: str | None = None) -> Path |
     if report.exists() and not report.read_bytes().startswith(MARK.encode()):
         report = output_dir / "kgalign-report.md"  # that README is someone's own
     root = checkout()
-    notebook_folder = notebook_folder or ("../notebooks" if root and output_dir == root / "results" else "executed")
+    notebook_folder = notebook_folder or (
+        "../notebooks" if root and output_dir == root / "results" else "executed"
+    )
     parts = [MARK, "# Results"]
     claims = [
         {"Where": section["title"].split(":")[0], **claim, "Profile": section["profile"]}

@@ -51,7 +51,9 @@ class Interval:
     def __format__(self, form: str) -> str:
         if math.isnan(self.estimate):
             return "not run"
-        spread = f" ± {self.half_width:{form.lstrip('+')}}" if math.isfinite(self.half_width) else " (one run)"
+        spread = (
+            f" ± {self.half_width:{form.lstrip('+')}}" if math.isfinite(self.half_width) else " (one run)"
+        )
         return f"{self.estimate:{form}}" + (spread if self.half_width else "")
 
 
@@ -74,7 +76,9 @@ def interval(values: pd.Series, noise: Noise | None = None) -> Interval:
     if not groups:
         return Interval(math.nan, math.nan)
     factor = math.sqrt(sum(1 / len(group) for group in groups)) / len(groups)
-    return Interval(float(np.mean([g.mean() for g in groups])), (noise or Noise.pooled(groups)).half_width(factor))
+    return Interval(
+        float(np.mean([g.mean() for g in groups])), (noise or Noise.pooled(groups)).half_width(factor)
+    )
 
 
 def level(runs: pd.DataFrame, variant: Any, metric: str = "hits@1", noise: Noise | None = None) -> Interval:
@@ -99,4 +103,8 @@ def effect(
 
 def by_dataset(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The runs of each data set that has any."""
-    return {str(title): part for title, part in runs.groupby("dataset", sort=False) if part["record"].notna().any()}
+    return {
+        str(title): part
+        for title, part in runs.groupby("dataset", sort=False)
+        if part["record"].notna().any()
+    }

@@ -28,7 +28,9 @@ def markdown_text(text: str) -> str:
 
 def latex_text(text: str) -> str:
     """In ASCII, so that plain pdflatex compiles names in any script."""
-    plain = "".join(character if character in LATEX else anyascii(character) for character in " ".join(text.split()))
+    plain = "".join(
+        character if character in LATEX else anyascii(character) for character in " ".join(text.split())
+    )
     return "".join(LATEX.get(character, character) for character in plain)
 
 
@@ -41,11 +43,15 @@ class Table:
     @property
     def _rows(self) -> list[list[str]]:
         """The header, then the body."""
-        return [[str(cell) for cell in row] for row in [self.frame.columns, *self.frame.to_numpy(dtype=object)]]
+        return [
+            [str(cell) for cell in row] for row in [self.frame.columns, *self.frame.to_numpy(dtype=object)]
+        ]
 
     def markdown(self) -> str:
         header, *body = ("| " + " | ".join(map(markdown_text, row)) + " |" for row in self._rows)
-        return "\n".join([header, "|---" * self.frame.shape[1] + "|", *body, "", markdown_text(self.note)]).strip()
+        return "\n".join(
+            [header, "|---" * self.frame.shape[1] + "|", *body, "", markdown_text(self.note)]
+        ).strip()
 
     def csv(self) -> str:
         return self.frame.map(spreadsheet_safe).to_csv(index=False, lineterminator="\n")
@@ -55,7 +61,10 @@ class Table:
         # The empty group keeps a row that starts with [ or * from being read as an option of \\.
         header, *body = ("{}" + " & ".join(map(latex_text, row)) + r" \\" for row in self._rows)
         lines = [r"\begin{table}", r"\centering", rf"\caption{{{latex_text(f'{self.title}. {self.note}')}}}"]
-        lines += [r"\begin{adjustbox}{max width=\linewidth}", rf"\begin{{tabular}}{{{'l' * self.frame.shape[1]}}}"]
+        lines += [
+            r"\begin{adjustbox}{max width=\linewidth}",
+            rf"\begin{{tabular}}{{{'l' * self.frame.shape[1]}}}",
+        ]
         lines += [r"\toprule", header, r"\midrule", *body, r"\bottomrule"]
         return "\n".join([*lines, r"\end{tabular}", r"\end{adjustbox}", r"\end{table}", ""])
 
@@ -64,9 +73,23 @@ class Table:
 
     def _repr_html_(self) -> str:
         def row(tag: str, cells: list[str]) -> str:
-            return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(c)}</{tag}>' for c in cells) + "</tr>"
+            return (
+                "<tr>"
+                + "".join(f'<{tag} style="text-align:left">{escape(c)}</{tag}>' for c in cells)
+                + "</tr>"
+            )
 
         header, *body = self._rows
-        lines = [f"<p><b>{escape(self.title)}</b></p>", "<table>", f"<thead>{row('th', header)}</thead>", "<tbody>"]
-        lines += [*(row("td", cells) for cells in body), "</tbody>", "</table>", f"<p>{escape(self.note)}</p>"]
+        lines = [
+            f"<p><b>{escape(self.title)}</b></p>",
+            "<table>",
+            f"<thead>{row('th', header)}</thead>",
+            "<tbody>",
+        ]
+        lines += [
+            *(row("td", cells) for cells in body),
+            "</tbody>",
+            "</table>",
+            f"<p>{escape(self.note)}</p>",
+        ]
         return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(lines) + "\n</div>"

@@ -47,7 +47,9 @@ class RpAlignSettings(Method):
     aligned_relations: bool = True
     aligned_entities: bool = True
     self_training: bool = True
-    prediction: Literal["anchor", "cosine", "circle-cosine"] = "anchor"  # cosine of the rows, or of [cos, sin]
+    prediction: Literal["anchor", "cosine", "circle-cosine"] = (
+        "anchor"  # cosine of the rows, or of [cos, sin]
+    )
     model: Literal["protate", "transe", "distmult", "complex"] = "protate"
 
     # The score and its loss.
@@ -96,7 +98,10 @@ class RpAlignSettings(Method):
         return self
 
     def interaction(self) -> interactions.Interaction:
-        squared, shape = self.distance == "squared", (self.width, self.margin, self.spread or (self.margin + 2) / self.width)
+        squared, shape = (
+            self.distance == "squared",
+            (self.width, self.margin, self.spread or (self.margin + 2) / self.width),
+        )
         if self.model == "protate" and squared:
             return interactions.SquaredPRotatE(*shape, self.reach)
         kind = {
