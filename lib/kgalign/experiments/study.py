@@ -46,14 +46,6 @@ def _listed(value: Any) -> list[Any]:
 Several = Annotated[list[T], BeforeValidator(_listed), Field(min_length=1)]
 
 
-def several(kind: Any, name: str, value: Any) -> list[Any]:
-    """A notebook's own list parameter, converted and checked like the common ones."""
-    try:
-        return TypeAdapter(Several[kind]).validate_python(value)
-    except ValidationError as error:
-        raise KgalignError(f"Bad value {value!r} for '{name}'. {error.errors()[0]['msg']}.") from None
-
-
 class Parameters(Settings):
     profile: str = "standard"
     datasets: Several[Annotated[str, BeforeValidator(str)]] = ["demo"]  # noqa: RUF012
@@ -91,6 +83,14 @@ class Study:
         self.store = Store(output_folder(given.output_dir), given.use_committed)
         self.planned: list[Planned] = []
         self.models_wanted: set[str] = set()
+
+    @staticmethod
+    def several(kind: Any, name: str, value: Any) -> list[Any]:
+        """A notebook's own list parameter, converted and checked like the common ones."""
+        try:
+            return TypeAdapter(Several[kind]).validate_python(value)
+        except ValidationError as error:
+            raise KgalignError(f"Bad value {value!r} for '{name}'. {error.errors()[0]['msg']}.") from None
 
     def plan(
         self,

@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from kgalign.experiments.checkout import checkout
+from kgalign.experiments.study import Study
 from kgalign.files import replacing, write_text
 from kgalign.report.claims import SIZE_TOLERANCE, Claim, claims_frame
 from kgalign.report.figures import theme
@@ -39,12 +40,15 @@ class Picture:
 class Section:
     """What one notebook adds to the report. Each method writes its files and returns what to display."""
 
-    output_dir: Path
-    profile: str
+    study: Study
     notebook: str
     title: str
     _blocks: dict[str, str] = field(default_factory=dict)
     _claims: list[dict[str, str]] = field(default_factory=list)
+
+    @property
+    def output_dir(self) -> Path:
+        return self.study.store.output_dir
 
     def table(self, name: str, title: str, frame: pd.DataFrame, *notes: str) -> Table:
         table = Table(title, frame, " ".join(filter(None, notes)))
@@ -66,7 +70,7 @@ class Section:
         frame = claims_frame(claims)
         self._claims = frame.to_dict("records")
         self._save()
-        return Table(f"Claims, under the {self.profile} profile", frame, VERDICTS)
+        return Table(f"Claims, under the {self.study.profile} profile", frame, VERDICTS)
 
     def _add(self, name: str, block: str) -> None:
         self._blocks[name] = block
@@ -75,7 +79,7 @@ class Section:
     def _save(self) -> None:
         content = {
             "title": self.title,
-            "profile": self.profile,
+            "profile": self.study.profile,
             "claims": self._claims,
             "blocks": [*self._blocks.values()],
         }

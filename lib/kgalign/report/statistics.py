@@ -101,6 +101,12 @@ def effect(
     return interval(first / second - 1 if relative else first - second, noise)
 
 
+def paired_noise(runs: pd.DataFrame, variant: Any, baseline: Any, metric: str = "hits@1") -> Noise:
+    """The noise of one run that the paired differences imply, pooled over the data sets."""
+    differences = (values_of(runs, variant, metric) - values_of(runs, baseline, metric)).dropna()
+    return Noise.pooled(group / math.sqrt(2) for _, group in differences.groupby(level="dataset"))
+
+
 def by_dataset(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The runs of each data set that has any."""
     return {

@@ -12,11 +12,17 @@ def labelled_share(iteration: int, warm_up: int, first: float, increase: float) 
     return 0.0 if iteration <= warm_up else min(100.0, first + increase * (iteration - warm_up - 1)) / 100
 
 
-def propose(ranking: Ranking, older: Ids, older_scores: Scores) -> Ids:
-    """Each source's best target, unless its older pair scores higher; conflicts resolved; best first."""
+def propose(ranking: Ranking, older: Ids, older_scores: Scores, by_lead: bool) -> Ids:
+    """Each source's best target, unless its older pair scores higher; conflicts resolved; surest first."""
     pairs = np.concatenate([older, ranking.pairs(1)])
     scores = np.concatenate([older_scores, ranking.scores[:, 0]])
-    return pairs[resolve_conflicts(pairs, scores)]
+    kept = resolve_conflicts(pairs, scores)
+    pairs, scores = pairs[kept], scores[kept]
+    if not by_lead:
+        return pairs
+    lists = ranking.rows(np.searchsorted(ranking.sources, pairs[:, 0]))
+    runner_up = lists.scores.max(axis=1, where=lists.targets != pairs[:, 1:], initial=-np.inf)
+    return pairs[np.argsort(runner_up - scores, kind="stable")]
 
 
 def rivals(near: Ids, links: Ids, entity_count: int) -> Ids:

@@ -13,7 +13,9 @@ Percent = Annotated[float, Field(ge=0, le=100)]
 
 PAPER: dict[str, Any] = {
     "distance": "absolute",
+    "width": 500,
     "margin": 24.0,
+    "confidence": "score",
     "spread": None,
     "seed_spread": 0.0,
     "iterations": 100,
@@ -54,7 +56,7 @@ class RpAlignSettings(Method):
 
     # The score and its loss.
     distance: Literal["squared", "absolute"] = "squared"
-    width: PositiveInt = 500
+    width: PositiveInt = 250
     margin: PositiveFloat = 3.0  # γ
     reach: PositiveFloat = 2.0  # squared pRotatE only: the distance of two unrelated rows, in margins
     temperature: NonNegativeFloat = 1.0  # α
@@ -64,23 +66,24 @@ class RpAlignSettings(Method):
     seed_spread: NonNegativeFloat = math.pi  # both ends of a seed link start as one row this wide; 0 is off
 
     # Self-training.
-    iterations: PositiveInt = 16
+    iterations: PositiveInt = 18
     warm_up: PositiveInt = 3  # iterations before the first pairs are labelled
     first_share: Percent = 20.0  # N
     share_increase: Percent = 10.0
     keep_better: bool = True
+    confidence: Literal["lead", "score"] = "lead"  # what the top N% are top in; a lead is over the runner-up
 
     # The work of one iteration.
-    epochs: PositiveFloat = 1.8  # triples drawn, in multiples of the two graphs' own
+    epochs: PositiveFloat = 2.4  # triples drawn, in multiples of the two graphs' own
     steps: PositiveInt | None = None  # a fixed count in place of `epochs`
-    batch: PositiveInt = 1024
+    batch: PositiveInt = 2048
     chunk: PositiveInt = 32  # triples that share negatives, and whose answers are each other's negatives
     uniform_negatives: NonNegativeInt = 0  # further negatives a chunk
     filtered: bool = False  # whether to drop negatives that are training triples
     anchor_weight: PositiveFloat = 0.3  # how often an anchor triple is drawn, relative to any other
-    rival_every: NonNegativeInt = 8  # each such step sets the labelled pairs against their rivals; 0 is off
+    rival_every: NonNegativeInt = 12  # each such step sets the labelled pairs against their rivals; 0 is off
     optimiser: Literal["row-rms", "adam"] = "row-rms"
-    rate: PositiveFloat = 0.14
+    rate: PositiveFloat = 0.16
     schedule: Literal["fading", "paper"] = "fading"
     short_products: bool = True
 

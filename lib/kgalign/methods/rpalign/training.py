@@ -17,7 +17,7 @@ from kgalign.parts.tables import AdamTable, RowRmsTable
 from kgalign.parts.triple_training import KnownTriples, TripleModel, draw_batches, subsampling_weights
 from kgalign.parts.tuning import short_products
 
-LISTED = 20  # targets a source, for the history's metrics
+LISTED = 12  # targets a source, for the history's metrics
 RIVALS = 3  # of those, how many may be rivals
 REPORT_EVERY = 500  # steps
 
@@ -46,7 +46,9 @@ class RpAlign(RpAlignSettings):
             )
             if self.self_training and share:
                 older = pairs if self.keep_better else no_links()
-                proposed = self_training.propose(ranking, older, scorer.pair_scores(older))
+                proposed = self_training.propose(
+                    ranking, older, scorer.pair_scores(older), self.confidence == "lead"
+                )
                 pairs = proposed[: round(share * len(proposed))]
                 near = task.joint_links(ranking.pairs(RIVALS))
                 rivals = self_training.rivals(near, task.joint_links(pairs), task.entity_count)

@@ -1,0 +1,1 @@
+"""Evidence propagation: two entities match as far as their neighbours match through matching relations."""
