@@ -1,11 +1,13 @@
 """What a method is given: two graphs, seed links and unpaired candidates."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from kgalign.errors import KgalignError
 
@@ -69,6 +71,18 @@ class Graph:
 
 
 @dataclass(frozen=True, eq=False)
+class Clues:
+    """What names and values say, as sparse source-by-target matrices. Benchmarks give none."""
+
+    direct: Mapping[str, csr_array] = field(
+        default_factory=dict
+    )  # by signal: the log odds that it adds to a pair
+    fixed: csr_array | None = (
+        None  # how surely two literal values, which the graphs hold as entities, are one
+    )
+
+
+@dataclass(frozen=True, eq=False)
 class Task:
     """An alignment problem. It holds no test link, so no method can leak one."""
 
@@ -78,6 +92,7 @@ class Task:
     validation: Ids  # for stopping and tuning only, never as extra seeds
     source_candidates: Ids  # sorted, so that their order pairs nothing
     target_candidates: Ids
+    clues: Clues = field(default_factory=Clues)
 
     @property
     def entity_count(self) -> int:

@@ -74,8 +74,7 @@ def _plan(
             for spec in specs:
                 assert study
                 keep_model = spec.key in study.models_wanted
-                lacks_model = keep_model and not study.store.model_path(spec).exists()
-                if lacks_model or not (study.store.find(spec, study.device) or spec.key in missing):
+                if (keep_model or spec.key not in missing) and not study.store.find(spec, study.device):
                     missing[spec.key] = Job(spec, study.store, keep_model)
         except Exception as error:  # one failing notebook must not stop the others
             failures[notebook.name] = f"{type(error).__name__}: {error}"

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from kgalign.data.registry import digest
 from kgalign.errors import KgalignError
 from kgalign.experiments.checkout import checkout
 from kgalign.experiments.record import Record
@@ -23,9 +24,12 @@ class Store:
     output_dir: Path
     use_committed: bool = False
 
+    @property
+    def _folders(self) -> list[Path]:
+        return [*([root / "results"] if self.use_committed and (root := checkout()) else []), self.output_dir]
+
     def _existing(self, *names: str) -> Path | None:
-        committed = [root / "results"] if self.use_committed and (root := checkout()) else []
-        paths = (folder / name for folder in [*committed, self.output_dir] for name in names)
+        paths = (folder / name for folder in self._folders for name in names)
         return next((path for path in paths if path.is_file()), None)
 
     def prepare(self) -> None:
@@ -44,6 +48,11 @@ class Store:
         path = self._existing(*(f"runs/{spec.stem}-{kind}.json" for kind in kinds))
         return Record.read(path) if path and spec.reusable else None
 
+    def records(self, method: str) -> list[Record]:
+        """All records of `method` in the first folder that has any."""
+        listed = (sorted(folder.glob(f"runs/{method}/*.json")) for folder in self._folders)
+        return [Record.read(path) for path in next(filter(None, listed), [])]
+
     def save(self, spec: RunSpec, record: Record) -> None:
         # Apart from the library's own, so that a user's subclass never passes for the method it extends.
         folder = "runs" if spec.reusable else "own-runs"
@@ -59,9 +68,12 @@ class Store:
     def load_model(self, spec: RunSpec) -> EmbeddingScorer:
         return EmbeddingScorer(**torch.load(self.model_path(spec), map_location="cpu", weights_only=True))
 
-    def find_derived(self, name: str) -> Any | None:
-        path = self._existing(f"derived/{name}.json")
+    def find_derived(self, name: str, depends_on: Any) -> Any:
+        path = self._existing(f"derived/{name}-{digest(depends_on)}.json")
         return json.loads(path.read_bytes()) if path else None
 
-    def save_derived(self, name: str, value: Any) -> None:
-        write_text(self.output_dir / f"derived/{name}.json", json.dumps(value, ensure_ascii=False) + "\n")
+    def save_derived(self, name: str, depends_on: Any, value: Any) -> None:
+        write_text(
+            self.output_dir / f"derived/{name}-{digest(depends_on)}.json",
+            json.dumps(value, ensure_ascii=False) + "\n",
+        )

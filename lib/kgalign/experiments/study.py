@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Annotated, Any, TypeVar
 
@@ -11,9 +12,10 @@ import yaml
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 from kgalign.data import registry
-from kgalign.data.benchmark import Protocol
+from kgalign.data.benchmark import Benchmark, Protocol
 from kgalign.errors import KgalignError, unknown
 from kgalign.experiments.checkout import output_folder
+from kgalign.experiments.noise import Noise, seed_noise
 from kgalign.experiments.record import Record
 from kgalign.experiments.running import train_and_save
 from kgalign.experiments.spec import RunSpec
@@ -147,12 +149,31 @@ class Study:
         )
         return pd.DataFrame([_row(planned, records[planned.spec.key]) for planned in self.planned])
 
+    def seed_noise(self, method: str) -> dict[str, Noise]:
+        """Each metric's deviation between seeds, pooled over the recorded runs of `method` in this profile."""
+        settings = method_class(method).configured(self.profile).model_dump(mode="json")
+        records = [record for record in self.store.records(method) if record.settings == settings]
+        records = [record for record in records if self.smoke or record.dataset in registry.REMOTES]
+        return {metric: seed_noise(records, metric) for metric in METRICS}
+
+    def of_data(
+        self, name: str, compute: Callable[[Benchmark], T], if_recorded: Sequence[str] = ()
+    ) -> dict[str, T]:
+        """`compute` of each data set, by its title, kept as a derived value."""
+        found = {
+            data.title: self.derived(name, data.fingerprint, partial(lambda d: compute(d.load()), data))
+            for data in self.datasets
+        }
+        for data in map(registry.dataset, () if self.smoke else if_recorded):
+            if kept := self.store.find_derived(name, data.fingerprint):
+                found[data.title] = kept
+        return found
+
     def derived(self, name: str, depends_on: Any, compute: Callable[[], T]) -> T:
         """A small JSON value that takes data or models to compute, reused by the same rule as a record."""
-        name = f"{name}-{registry.digest(depends_on)}"
-        if self.store.find_derived(name) is None:
-            self.store.save_derived(name, compute())
-        return self.store.find_derived(name)  # type: ignore[return-value]
+        if self.store.find_derived(name, depends_on) is None:
+            self.store.save_derived(name, depends_on, compute())
+        return self.store.find_derived(name, depends_on)
 
 
 def _row(planned: Planned, record: Record | None) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from kgalign.experiments.record import Record
 from kgalign.experiments.running import train
 from kgalign.experiments.spec import RunSpec
 from kgalign.methods import method_class
-from kgalign.report.statistics import seed_noise
+from kgalign.experiments.noise import seed_noise
 
 DEVIATIONS = 3  # of the difference between two runs
 LEAST_NOISE = 0.002  # where no run was repeated, or the repeats happen to agree

@@ -8,6 +8,7 @@ from kgalign.methods.base import Method
 METHODS = {
     "rpalign": "rpalign.training.RpAlign",
     "gaea": "gaea.Gaea",
+    "evidence": "evidence.method.Evidence",
     "gcn": "plain_encoders.Gcn",
     "gat": "plain_encoders.Gat",
     "alinet": "alinet.AliNet",

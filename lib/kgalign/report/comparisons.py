@@ -1,10 +1,13 @@
 """Tables that set measured figures beside published ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
 from kgalign.experiments.checkout import require_checkout
+from kgalign.experiments.noise import Noise
+from kgalign.report.tables import Table
 
 TITLES = {"hits@1": "Hits@1", "hits@5": "Hits@5", "hits@10": "Hits@10", "mrr": "MRR"}
 NOT_RUN, NOT_GIVEN = "not run", "–"
@@ -92,3 +95,23 @@ def how_to_fill(runs: pd.DataFrame, notebook: str) -> str:
         if names
         else ""
     )
+
+
+def noise_note(noise: Mapping[str, Noise]) -> str:
+    if not noise["hits@1"].freedom:
+        return "The noise between seeds is unknown until Table 2 has run."
+    return f"Between the seeds of Table 2, Hits@1 has a deviation of {noise['hits@1'].deviation:.4f}."
+
+
+def sizes(described: Mapping[str, Any]) -> Table:
+    """From what `describe` says of each data set."""
+    rows = [
+        {"Data": title}
+        | {
+            n.title(): f"{found['source'][n]:,} / {found['target'][n]:,}"
+            for n in ("entities", "relations", "triples")
+        }
+        | {f"{kind.title()} links": f"{count:,}" for kind, count in found["links"].items()}
+        for title, found in described.items()
+    ]
+    return Table("Source / target", pd.DataFrame(rows))

@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kgalign.report.comparisons import TITLES
-from kgalign.report.statistics import Noise, by_dataset
+from kgalign.experiments.noise import Noise
+from kgalign.report.statistics import by_dataset
 
 COLOURS = sns.color_palette("colorblind")
 MARKERS, DASHES = "osD^vP", ("-", "--", "-.", ":")

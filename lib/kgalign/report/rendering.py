@@ -1,5 +1,6 @@
 """Each notebook writes a section of tables, figures and claims; the report gathers the sections."""
 
+import io
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -24,10 +25,23 @@ VERDICTS = (
 )
 
 
+def _rendered(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    with theme():
+        figure.savefig(
+            buffer, format=kind, metadata={"CreationDate": None} if kind == "pdf" else None, dpi=110
+        )
+    return buffer.getvalue()
+
+
 @dataclass(frozen=True)
 class Picture:
     caption: str
     png: bytes
+
+    @classmethod
+    def of(cls, figure: Figure, caption: str) -> "Picture":
+        return cls(caption, _rendered(figure, "png"))
 
     def __repr__(self) -> str:
         return self.caption
@@ -59,12 +73,13 @@ class Section:
         return table
 
     def figure(self, name: str, caption: str, figure: Figure) -> Picture:
-        for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
-            with replacing(self.output_dir / f"figures/{name}.{kind}") as scratch, theme():
-                figure.savefig(scratch, format=kind, metadata=metadata, dpi=110)
+        picture = Picture.of(figure, caption)
+        for kind, content in (("png", picture.png), ("pdf", _rendered(figure, "pdf"))):
+            with replacing(self.output_dir / f"figures/{name}.{kind}") as scratch:
+                scratch.write_bytes(content)
         text = markdown_text(caption)
         self._add(f"figure {name}", f"![{text}](figures/{name}.png)\n\n{text} ([PDF](figures/{name}.pdf))")
-        return Picture(caption, (self.output_dir / f"figures/{name}.png").read_bytes())
+        return picture
 
     def claims(self, claims: Iterable[Claim]) -> Table:
         frame = claims_frame(claims)

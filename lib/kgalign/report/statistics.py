@@ -10,26 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from kgalign.experiments.record import Record
+from kgalign.experiments.noise import Noise
 
 RUN = ["dataset", "fold", "seed"]  # what two runs share when they are paired
-
-
-@dataclass(frozen=True)
-class Noise:
-    deviation: float
-    freedom: int  # degrees of freedom of that estimate
-
-    @classmethod
-    def pooled(cls, groups: Iterable[Any]) -> "Noise":
-        arrays = [np.asarray(group, dtype=float) for group in groups]
-        freedom = sum(len(array) - 1 for array in arrays)
-        squares = sum(((array - array.mean()) ** 2).sum() for array in arrays)
-        return cls(math.sqrt(squares / freedom) if freedom else 0.0, freedom)
-
-    def half_width(self, factor: float = 1.0) -> float:
-        """Of the 95% interval of a quantity whose deviation is `factor` times this one."""
-        return float(stdtrit(self.freedom, 0.975)) * self.deviation * factor if self.freedom else math.inf
 
 
 @dataclass(frozen=True)
@@ -48,6 +31,10 @@ class Interval:
     def __sub__(self, constant: float) -> "Interval":
         return Interval(self.estimate - constant, self.half_width)
 
+    def less(self, other: "Interval") -> "Interval":
+        """The difference of two independent quantities."""
+        return Interval(self.estimate - other.estimate, math.hypot(self.half_width, other.half_width))
+
     def __format__(self, form: str) -> str:
         if math.isnan(self.estimate):
             return "not run"
@@ -55,15 +42,6 @@ class Interval:
             f" ± {self.half_width:{form.lstrip('+')}}" if math.isfinite(self.half_width) else " (one run)"
         )
         return f"{self.estimate:{form}}" + (spread if self.half_width else "")
-
-
-def seed_noise(records: Iterable[Record | None], metric: str = "hits@1") -> Noise:
-    """The deviation among runs that differ in their seed alone, pooled."""
-    groups = defaultdict(dict)  # type: ignore[var-annotated]
-    for record in filter(None, records):
-        key = repr((record.method, record.settings, record.fingerprint, record.protocol))
-        groups[key][record.seed] = record.metrics[metric]
-    return Noise.pooled(list(group.values()) for group in groups.values())
 
 
 def values_of(runs: pd.DataFrame, variant: Any, metric: str) -> pd.Series:
@@ -114,3 +92,11 @@ def by_dataset(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         for title, part in runs.groupby("dataset", sort=False)
         if part["record"].notna().any()
     }
+
+
+def histories(runs: pd.DataFrame) -> pd.DataFrame:
+    """Every run's history, indexed by data set, fold, seed and step."""
+    done = runs[runs["record"].notna()].set_index(RUN)["record"]
+    return pd.concat(
+        {run: pd.DataFrame(record.history).set_index("step") for run, record in done.items()}, names=RUN
+    )

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kgalign.data.graph import Ids
-from kgalign.methods.evidence.structure import Floats
+from kgalign.methods.evidence.structure import Floats, Structure, matched_mass
 
 LARGEST_SCORE = 300
 
@@ -23,3 +23,24 @@ def compete(targets: Ids, scores: Floats, scales: Floats, repeats: int) -> tuple
         scales = 1 / (1 + matrix.T @ (1 / (1 + matrix @ scales)))
     odds *= scales[targets]
     return odds / (1 + odds.sum(axis=1, keepdims=True)), scales
+
+
+def missing_edge_costs(
+    graphs: tuple[Structure, Structure],
+    mirrored: tuple[Floats, Floats],
+    top: Ids,
+    mass: Floats,
+    weight: float,
+) -> tuple[Floats, Floats]:
+    """What any match of an entity must first make up for, on each side.
+
+    An edge to a matched neighbour has an image with probability q, learned for its relation, so a pair that
+    lacks it is less likely by 1 − q. The edges that a pair does share earn more than they cost.
+    """
+    masses = mass, matched_mass(top, mass, graphs[1].size)
+    source, target = (
+        weight
+        * np.bincount(g.entities, -matched[g.neighbours] * np.log1p(-0.9 * shares)[g.relations], g.size)
+        for g, matched, shares in zip(graphs, masses, mirrored, strict=True)
+    )
+    return source, target

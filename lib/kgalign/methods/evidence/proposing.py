@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, diags_array
 
 from kgalign.data.graph import Ids
 from kgalign.matching.scorers import EmbeddingScorer
-from kgalign.methods.evidence.structure import Floats, Structure
+from kgalign.methods.evidence.structure import Floats, Structure, matched_mass
 
 SIGNALS = ("relation profile", "two-hop profile", "three-hop profile")
 
@@ -48,7 +48,7 @@ def profiles(
     relation_rows = source_relations, shares.T @ source_relations
 
     labels = rng.standard_normal((target.size, width), dtype=np.float32)
-    labels *= np.bincount(top[mass > 0], mass[mass > 0], target.size).astype(np.float32)[:, None]
+    labels *= matched_mass(top, mass, target.size).astype(np.float32)[:, None]
     labelled = labels[top] * (mass > 0)[:, None], labels
 
     sides = []

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from kgalign.data.graph import Ids
-from kgalign.methods.evidence.structure import Floats, Structure
+from kgalign.methods.evidence.structure import Floats, Structure, matched_mass
 
 NEGLIGIBLE = 0.002
 
@@ -23,7 +23,7 @@ class RelationMatch:
 def match_relations(source: Structure, target: Structure, top: Ids, mass: Floats) -> RelationMatch:
     """`top` is each source entity's best target and `mass` the belief in it, 0 where it is not to count."""
     (source_keys, source_relations), (target_keys, target_relations) = source.links, target.links
-    target_mass = np.minimum(np.bincount(top[mass > 0], mass[mass > 0], target.size), 1)
+    target_mass = matched_mass(top, mass, target.size)
     first, second = np.divmod(source_keys, source.size)
     source_weights = mass[first] * mass[second]
     target_weights = np.multiply(*(target_mass[ends] for ends in np.divmod(target_keys, target.size)))

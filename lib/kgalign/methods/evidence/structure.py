@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgalign.data.graph import Ids, distinct_rows
+from kgalign.data.graph import Graph, Ids, distinct_rows
+from kgalign.matching.scorers import Ranking
 
 Floats = NDArray[np.floating]
 
@@ -34,10 +35,11 @@ class Structure:
     relations: Ids
 
     @classmethod
-    def of(cls, triples: Ids, size: int, relation_count: int) -> Self:
+    def of(cls, graph: Graph) -> Self:
+        triples = graph.triples
         heads, relations, tails = triples[triples[:, 0] != triples[:, 2]].T
         edges = np.concatenate([[heads, tails, 2 * relations], [tails, heads, 2 * relations + 1]], axis=1)
-        return cls(size, 2 * relation_count, *np.ascontiguousarray(distinct_rows(edges.T).T))
+        return cls(graph.size, 2 * len(graph.relations), *np.ascontiguousarray(distinct_rows(edges.T).T))
 
     @cached_property
     def degrees(self) -> Ids:
@@ -88,10 +90,16 @@ class Beliefs(NamedTuple):
     probabilities: Floats
 
     @classmethod
-    def certain(cls, links: Ids, size: int, width: int) -> "Beliefs":
-        beliefs = cls(np.full((size, width), -1), np.zeros((size, width)))
-        beliefs.fix(links)
-        return beliefs
+    def of(cls, fixed: csr_array | None, size: int, width: int) -> "Beliefs":
+        return cls(*best_in_rows(csr_array((size, 1)) if fixed is None else fixed, width))
+
+    def with_best(self, sources: Ids, targets: Ids, probabilities: Floats) -> "Beliefs":
+        """A copy in which each of `sources` believes in the likeliest of its `targets`."""
+        best = np.argsort(np.where(targets >= 0, -probabilities, 1), axis=1)[:, : self.targets.shape[1]]
+        changed = Beliefs(self.targets.copy(), self.probabilities.copy())
+        changed.targets[sources] = np.take_along_axis(targets, best, axis=1)
+        changed.probabilities[sources] = np.take_along_axis(probabilities * (targets >= 0), best, axis=1)
+        return changed
 
     def fix(self, links: Ids) -> None:
         self.targets[links[:, 0]], self.probabilities[links[:, 0]] = -1, 0
@@ -101,3 +109,15 @@ class Beliefs(NamedTuple):
         """Each source's top target, and its belief in it if that is at least `least`, or else 0."""
         best = self.probabilities[:, 0]
         return self.targets[:, 0], np.where(best >= least, best, 0)
+
+
+def best_in_rows(matrix: csr_array, width: int) -> tuple[Ids, Floats]:
+    """The columns and values of each row's largest entries, padded with −1 and 0."""
+    found = matrix.tocoo()
+    ranking = Ranking.of_pairs(np.arange(matrix.shape[0]), found.row, found.col, found.data, width, 0)
+    return ranking.targets, np.maximum(ranking.scores, 0)
+
+
+def matched_mass(top: Ids, mass: Floats, size: int) -> Floats:
+    """For each target, the belief of the sources that have it on top."""
+    return np.minimum(np.bincount(top[mass > 0], mass[mass > 0], size), 1)

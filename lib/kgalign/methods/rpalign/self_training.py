@@ -12,10 +12,11 @@ def labelled_share(iteration: int, warm_up: int, first: float, increase: float) 
     return 0.0 if iteration <= warm_up else min(100.0, first + increase * (iteration - warm_up - 1)) / 100
 
 
-def propose(ranking: Ranking, older: Ids, older_scores: Scores, by_lead: bool) -> Ids:
-    """Each source's best target, unless its older pair scores higher; conflicts resolved; surest first."""
-    pairs = np.concatenate([older, ranking.pairs(1)])
-    scores = np.concatenate([older_scores, ranking.scores[:, 0]])
+def propose(ranking: Ranking, older: Ids, older_scores: Scores, by_lead: bool, choices: int) -> Ids:
+    """Each source's best target, with conflicts resolved, and then set against the `older` pairs; surest first."""
+    pairs, scores = ranking.pairs(choices), ranking.scores[:, :choices].ravel()
+    kept = resolve_conflicts(pairs, scores, rounds=choices)
+    pairs, scores = np.concatenate([pairs[kept], older]), np.concatenate([scores[kept], older_scores])
     kept = resolve_conflicts(pairs, scores)
     pairs, scores = pairs[kept], scores[kept]
     if not by_lead:

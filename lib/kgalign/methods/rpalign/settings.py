@@ -16,6 +16,9 @@ PAPER: dict[str, Any] = {
     "width": 500,
     "margin": 24.0,
     "confidence": "score",
+    "choices": 1,
+    "warm_up": 3,
+    "share_increase": 10.0,
     "spread": None,
     "seed_spread": 0.0,
     "iterations": 100,
@@ -32,10 +35,17 @@ PAPER: dict[str, Any] = {
     "schedule": "paper",
     "short_products": False,
 }
-SMOKE: dict[str, Any] = {"width": 64, "iterations": 6, "epochs": 6.0, "batch": 256}
+SMOKE: dict[str, Any] = {
+    "width": 64,
+    "iterations": 6,
+    "warm_up": 3,
+    "share_increase": 30.0,
+    "epochs": 6.0,
+    "batch": 256,
+}
 # What each other score needs in place of pRotatE's defaults, unless it is set.
 SUITED: dict[str, dict[str, Any]] = {
-    "transe": {"spread": 0.01, "seed_spread": 0.08, "rate": 0.008},
+    "transe": {"spread": 0.018, "seed_spread": 0.15, "rate": 0.02},
     "distmult": {"spread": 0.1, "seed_spread": 0.3, "rate": 0.03, "cubic_penalty": 1e-6},
     "complex": {"spread": 0.1, "seed_spread": 0.3, "rate": 0.03, "cubic_penalty": 1e-6},
 }
@@ -66,22 +76,25 @@ class RpAlignSettings(Method):
     seed_spread: NonNegativeFloat = math.pi  # both ends of a seed link start as one row this wide; 0 is off
 
     # Self-training.
-    iterations: PositiveInt = 18
-    warm_up: PositiveInt = 3  # iterations before the first pairs are labelled
+    iterations: PositiveInt = 24
+    warm_up: PositiveInt = 4  # iterations before the first pairs are labelled
     first_share: Percent = 20.0  # N
-    share_increase: Percent = 10.0
+    share_increase: Percent = 5.0
     keep_better: bool = True
+    choices: Annotated[int, Field(ge=1, le=10)] = (
+        4  # a source that loses a conflict tries again, up to this many targets in all
+    )
     confidence: Literal["lead", "score"] = "lead"  # what the top N% are top in; a lead is over the runner-up
 
     # The work of one iteration.
-    epochs: PositiveFloat = 2.4  # triples drawn, in multiples of the two graphs' own
+    epochs: PositiveFloat = 2.0  # triples drawn, in multiples of the two graphs' own
     steps: PositiveInt | None = None  # a fixed count in place of `epochs`
     batch: PositiveInt = 2048
-    chunk: PositiveInt = 32  # triples that share negatives, and whose answers are each other's negatives
-    uniform_negatives: NonNegativeInt = 0  # further negatives a chunk
+    chunk: PositiveInt = 64  # triples that share negatives, and whose answers are each other's negatives
+    uniform_negatives: NonNegativeInt = 16  # further negatives a chunk
     filtered: bool = False  # whether to drop negatives that are training triples
     anchor_weight: PositiveFloat = 0.3  # how often an anchor triple is drawn, relative to any other
-    rival_every: NonNegativeInt = 12  # each such step sets the labelled pairs against their rivals; 0 is off
+    rival_every: NonNegativeInt = 24  # each such step sets the labelled pairs against their rivals; 0 is off
     optimiser: Literal["row-rms", "adam"] = "row-rms"
     rate: PositiveFloat = 0.16
     schedule: Literal["fading", "paper"] = "fading"

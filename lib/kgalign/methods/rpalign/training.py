@@ -47,7 +47,7 @@ class RpAlign(RpAlignSettings):
             if self.self_training and share:
                 older = pairs if self.keep_better else no_links()
                 proposed = self_training.propose(
-                    ranking, older, scorer.pair_scores(older), self.confidence == "lead"
+                    ranking, older, scorer.pair_scores(older), self.confidence == "lead", self.choices
                 )
                 pairs = proposed[: round(share * len(proposed))]
                 near = task.joint_links(ranking.pairs(RIVALS))

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo lab test test-all lint notebooks
+
+.venv/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[test]"
+	touch $@
+
+demo: .venv/ready
+	mkdir -p output
+	$(BIN)/papermill notebooks/00-quickstart.ipynb output/00-quickstart.ipynb --log-output --no-progress-bar
+	@echo "The executed notebook is output/00-quickstart.ipynb"
+
+lab: .venv/ready
+	$(BIN)/jupyter lab notebooks
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest --nbval --nbval-current-env notebooks
+
+test-all: test
+	$(BIN)/pytest -m slow
+
+# Stores fresh outputs in the notebooks and renders results/, both from the committed records.
+notebooks: .venv/ready
+	$(BIN)/jupyter nbconvert --to notebook --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/*.ipynb
+	$(BIN)/kgalign reproduce --output-dir results

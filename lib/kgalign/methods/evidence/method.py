@@ -1,0 +1,62 @@
+"""The rounds of evidence propagation, and how far its result can be trusted."""
+
+import numpy as np
+
+from kgalign.data.graph import Ids, Task
+from kgalign.methods.evidence.explanation import EvidenceScorer
+from kgalign.methods.evidence.propagation import Propagation
+from kgalign.methods.evidence.settings import EvidenceSettings
+from kgalign.methods.evidence.structure import Beliefs
+from kgalign.parts.runtime import Runtime, Step
+
+ROUNDS_WITH_ALL_SEEDS = 3
+STILL_SPREADING = 1.02  # growth of the matched mass in one round
+FEWEST_HIDDEN, MOST_HIDDEN = 20, 200
+RETURN_OF_SOUND_SEEDS = (
+    0.4  # of the confidence put on hidden seeds; sound ones give about 1, scrambled ones 0
+)
+TIED = 1e-9
+
+
+class Evidence(EvidenceSettings):
+    def fit(self, task: Task, runtime: Runtime) -> EvidenceScorer:
+        hidden = runtime.rng.permutation(task.seeds)[: self._hidden_count(len(task.seeds))]
+        propagation = Propagation(self, task, hidden, runtime.rng)
+
+        def advance() -> bool:
+            before = propagation.matched
+            propagation.advance()
+            total = max(self.rounds, propagation.rounds)
+            runtime.report(Step(propagation.rounds, total, {"matched": propagation.matched}))
+            return propagation.matched > STILL_SPREADING * before
+
+        last_rounds, spreading = min(ROUNDS_WITH_ALL_SEEDS, self.rounds), False
+        while propagation.rounds + last_rounds < (
+            max(self.most_rounds, self.rounds) if spreading else self.rounds
+        ):
+            spreading = advance()
+        runtime.facts["trust"] = trust = trust_in(propagation.beliefs, hidden)
+        propagation.reveal(hidden)
+        for _ in range(last_rounds):
+            advance()
+
+        targets, probabilities = (column[task.source_candidates] for column in propagation.beliefs)
+        rows, places = np.nonzero((targets >= 0) & (probabilities > 0))
+        pairs = np.stack([task.source_candidates[rows], targets[rows, places]], axis=1)
+        return EvidenceScorer(pairs, trust * probabilities[rows, places], trust * TIED, True, propagation)
+
+    def _hidden_count(self, seeds: int) -> int:
+        wanted = np.clip(round(self.hidden_share * seeds), FEWEST_HIDDEN, MOST_HIDDEN)
+        return min(int(wanted), seeds // 3) if self.hidden_share else 0
+
+
+def trust_in(beliefs: Beliefs, hidden: Ids) -> float:
+    """The factor on every confidence: 1 unless the hidden seeds contradict the beliefs about them.
+
+    Propagation talks itself into some alignment even from scrambled seeds. Hidden seeds then do not come back,
+    whereas with a share of wrong seeds the others still do, and the alignment is sound.
+    """
+    claimed = beliefs.probabilities[hidden[:, 0], 0]
+    confirmed = claimed[beliefs.targets[hidden[:, 0], 0] == hidden[:, 1]].sum()
+    # Half a link's benefit of the doubt, so that a few doubtful seeds condemn nothing.
+    return float(min(1, (confirmed + 0.5) / (RETURN_OF_SOUND_SEEDS * claimed.sum() + 0.5)))

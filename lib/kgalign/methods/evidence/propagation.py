@@ -1,0 +1,115 @@
+"""One round of evidence propagation: match relations, gather, propose, compete."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kgalign.data.graph import Ids, Task
+from kgalign.methods.evidence import gathering
+from kgalign.methods.evidence.competition import compete, missing_edge_costs
+from kgalign.methods.evidence.proposing import Profiles, profiles
+from kgalign.methods.evidence.relations import RelationMatch, match_relations
+from kgalign.methods.evidence.settings import EvidenceSettings
+from kgalign.methods.evidence.structure import Beliefs, Floats, Structure, best_in_rows
+
+FIRM = 0.3  # a top belief from here on counts towards relations and profiles
+SETTLED = 0.9  # and from here on needs no search
+SEARCH_CELLS = 2**29  # the search is quadratic, so beyond this many pairs it is left out
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """What a round read, which is all that explains the scores that it gave."""
+
+    beliefs: Beliefs
+    relations: RelationMatch
+    weights: gathering.Weights
+    profiles: Profiles
+    costs: tuple[Floats, Floats]
+
+
+class Propagation:
+    """Beliefs about the entities of a task that are not yet linked. `hidden` seeds count as unlinked until revealed."""
+
+    def __init__(self, settings: EvidenceSettings, task: Task, hidden: Ids, rng: np.random.Generator) -> None:
+        self.settings, self.task, self.rng = settings, task, rng
+        self.graphs = Structure.of(task.source), Structure.of(task.target)
+        self.beliefs = Beliefs.of(task.clues.fixed, task.source.size, settings.beliefs)
+        self.beliefs.fix(task.seeds[~np.isin(task.seeds[:, 0], hidden[:, 0])])
+        self.scales, self.rounds = np.ones(task.target.size), 0
+        self.last: Round
+        self._open(
+            np.union1d(task.source_candidates, hidden[:, 0]), np.union1d(task.target_candidates, hidden[:, 1])
+        )
+
+    def reveal(self, hidden: Ids) -> None:
+        self.beliefs.fix(hidden)
+        self._open(self.task.source_candidates, self.task.target_candidates)
+
+    def _open(self, sources: Ids, targets: Ids) -> None:
+        self.sources, self.targets, self.arriving = sources, targets, self.graphs[1].arriving(targets)
+        self._is_open = np.zeros(self.task.target.size + 1, dtype=bool)  # the last place is target −1
+        self._is_open[targets] = True
+        direct = sum(
+            self.task.clues.direct.values(), csr_array((self.task.source.size, self.task.target.size))
+        )
+        self._direct, self._direct_scores = best_in_rows(
+            direct[sources], np.diff(direct.indptr).max(initial=0)
+        )
+
+    @property
+    def matched(self) -> float:
+        return float(self.beliefs.firm(FIRM)[1][self.sources].sum())
+
+    def advance(self) -> None:
+        settings, sources = self.settings, self.sources
+        self.last = read = self._read()
+        held = self.beliefs.targets[sources]
+        proposed = np.concatenate([held, self._direct, self._searched(read.profiles)], axis=1)
+        proposed[~self._is_open[proposed]] = -1
+        targets, scores = gathering.gather(
+            sources, proposed, self.graphs[0].leaving, self.arriving, self.beliefs, read.weights,
+            np.sqrt(self.scales), settings.gathered, settings.hub_edges,
+        )  # fmt: skip
+        scores += (
+            read.profiles.scores(sources, targets) - read.costs[0][sources, None] - read.costs[1][targets]
+        )
+        for column, extra in zip(self._direct.T, self._direct_scores.T, strict=True):
+            scores += (targets == column[:, None]) * extra[:, None]
+        fresh, self.scales = compete(
+            targets, scores / settings.temperature, self.scales, settings.competition
+        )
+        if self.rounds:
+            fresh *= 1 - settings.damping
+            fresh[:, : settings.beliefs] += settings.damping * self.beliefs.probabilities[sources]
+        self.beliefs = self.beliefs.with_best(sources, targets, fresh)
+        self.rounds += 1
+
+    def _read(self) -> Round:
+        settings, (top, mass) = self.settings, self.beliefs.firm(FIRM)
+        relations = match_relations(*self.graphs, top, mass)
+        if not settings.relation_matching:
+            relations = replace(relations, weights=csr_array(relations.weights.shape))
+        strengths = (settings.relation_profile, settings.two_hop_profile, settings.three_hop_profile)
+        return Round(
+            self.beliefs,
+            relations,
+            gathering.Weights.of(relations.weights, settings.gain, settings.floor),
+            profiles(self.graphs, relations.weights, top, mass, strengths, settings.profile_width, self.rng),
+            missing_edge_costs(self.graphs, relations.mirrored, top, mass, settings.missing_edge_cost),
+        )
+
+    def _searched(self, found: Profiles) -> Ids:
+        """Proposals for the doubtful sources, among the targets that are not settled."""
+        count, every = self.settings.beliefs, self.settings.search_every
+        top, mass = self.beliefs.firm(SETTLED)
+        doubtful = np.flatnonzero(mass[self.sources] == 0)
+        free = np.setdiff1d(self.targets, top[mass > 0])
+        if not every or self.rounds % every or not 0 < len(doubtful) * len(free) <= SEARCH_CELLS:
+            return np.empty((len(self.sources), 0), dtype=np.int64)
+        proposed = np.full((len(self.sources), min(count, len(free))), -1)
+        proposed[doubtful] = found.search(
+            self.sources[doubtful], free, np.minimum(-np.log(self.scales) / 2, 6), count
+        )
+        return proposed

@@ -1,0 +1,34 @@
+"""The settings of evidence propagation. One setting serves all data."""
+
+from typing import ClassVar
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from kgalign.methods.base import Method
+from kgalign.settings import ProperShare
+
+
+class EvidenceSettings(Method):
+    name: ClassVar = "evidence"
+
+    rounds: PositiveInt = 12  # more follow while the matches still spread
+    most_rounds: PositiveInt = 40
+    beliefs: PositiveInt = 16  # targets kept for each source
+    damping: ProperShare = 0.5
+
+    relation_matching: bool = True
+    gain: NonNegativeFloat = 1000.0
+    floor: NonNegativeFloat = 0.005  # what a shared neighbour says, whatever the relations
+    gathered: NonNegativeInt = 24  # new targets a source and round
+    hub_edges: PositiveInt = 300  # a neighbour with more only scores the targets that others found
+
+    relation_profile: NonNegativeFloat = 3.0
+    two_hop_profile: NonNegativeFloat = 5.0
+    three_hop_profile: NonNegativeFloat = 3.0
+    profile_width: PositiveInt = 64
+    search_every: NonNegativeInt = 3  # rounds; 0 is never
+
+    missing_edge_cost: NonNegativeFloat = 0.25
+    temperature: PositiveFloat = 1.0
+    competition: NonNegativeInt = 30  # repeats a round; 0 lets each source choose alone
+    hidden_share: ProperShare = 0.05  # of the seeds, kept back for a while to see whether they are found

@@ -1,0 +1,171 @@
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import kgalign
+from kgalign import KgalignError
+from kgalign.experiments.record import Record
+from kgalign.files import replacing
+from kgalign.methods.plain_encoders import Gcn
+
+QUICK = ("run", "gcn", "demo-300", "--profile", "smoke")
+
+
+def run(**options):
+    return kgalign.run("gcn", "demo-300", profile="smoke", **options)
+
+
+def records():
+    return sorted(Path("output").glob("runs/*/*"))
+
+
+def test_a_run_is_reused_until_something_that_decides_it_changes(monkeypatch):
+    first = run()
+    assert (first.reused, run().reused, run(retrain=True).reused) == (False, True, False)
+    assert run().metrics == first.metrics
+    for change in (
+        {"seed": 1},
+        {"fold": 2},
+        {"pool": "all"},
+        {"settings": {"rate": 0.01}},
+        {"seed_ratio": 0.2},
+    ):
+        assert not run(**change).reused
+    monkeypatch.setattr(Gcn, "revision", 99)
+    assert not run().reused
+
+
+def test_json_prints_the_record_alone(command):
+    code, out, _ = command(*QUICK, "--json", "--set", "nearest=none", "--set", "keep_best=false")
+    record = json.loads(out)
+    assert code == 0
+    assert set(record["metrics"]) == {"hits@1", "hits@5", "hits@10", "mrr"}
+    assert set(record["decoders"]) == {"nearest", "csls", "sinkhorn"}
+    assert record["seconds"] > 0 < record["peak_memory_mb"]
+    assert (record["settings"]["nearest"], record["settings"]["keep_best"]) == (None, False)
+    assert record == json.loads(records()[0].read_text())
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("run", "rpalgn", "demo"), "Unknown method 'rpalgn'. Valid: rpalign, gaea"),
+        (("run", "gcn", "dbp15k-zh"), "Valid: dbp15k-zh-en"),
+        ((*QUICK, "--set", "rte=1"), "Unknown setting 'rte'. Valid: width"),
+        ((*QUICK, "--set", "rate=fast"), "Bad value 'fast' for 'rate'"),
+        ((*QUICK, "--set", "rate"), "Expected KEY=VALUE"),
+        (("run", "rpalign", "demo", "--set", "model=rotate"), "'protate', 'transe', 'distmult' or 'complex'"),
+        (("run", "gcn", "demo", "--profile", "quick"), "Valid: standard, paper, smoke"),
+        ((*QUICK, "--fold", "6"), "Valid: 1, 2, 3, 4, 5"),
+        ((*QUICK, "--pool", "some"), "'test' or 'all'"),
+        ((*QUICK, "--seed", "-1"), "Bad seed"),
+        ((*QUICK, "--device", "cuda:99"), "CUDA devices"),
+        ((*QUICK, "--device", "tpu"), "Valid: auto, cpu, cuda"),
+        (
+            (
+                "run",
+                "rpalign",
+                "demo-300",
+                "--profile",
+                "smoke",
+                "--set",
+                "rate=1e38",
+                "--set",
+                "model=distmult",
+            ),
+            "NaN",
+        ),
+        (("run", "gat", "demo-300", "--profile", "smoke", "--set", "rate=1e30"), "NaN"),
+    ],
+)
+def test_a_mistake_gets_a_message_a_failing_exit_and_no_record(command, words, message):
+    code, out, err = command(*words)
+    assert (code, out) == (1, "")
+    assert message in err
+    assert not records()
+
+
+def test_a_run_at_chance_says_so(command):
+    assert "chance level" in command(*QUICK, "--wrong-seeds", "1")[2]
+
+
+def test_a_users_own_method_runs_and_is_never_reused():
+    class Degrees:
+        def fit(self, task):
+            rows = (torch.tensor(graph.degrees[:, None]).float() for graph in (task.source, task.target))
+            return kgalign.EmbeddingScorer(*rows, "l1")
+
+    class Changed(Gcn):
+        pass
+
+    assert 0 < kgalign.run(Degrees(), "demo-300").metrics["hits@10"] < 0.5
+    assert not any(kgalign.run(Changed.configured("smoke"), "demo-300").reused for _ in range(2))
+    assert not run().reused
+
+
+def test_a_fresh_result_answers_questions_and_displays():
+    result = run()
+    top = result.top(result.task.source.names[result.task.source_candidates[0]], k=3)
+    assert len(top) == 3
+    assert (np.diff(top["score"]) <= 0).all()
+    assert f"{result.metrics['mrr']:.3f}" in result._repr_html_()
+
+
+def test_a_failed_write_harms_nothing(tmp_path):
+    (path := tmp_path / "record.json").write_text("whole")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as scratch:
+        scratch.write_text("ha")
+        raise KeyboardInterrupt
+    assert [found.read_text() for found in tmp_path.iterdir()] == ["whole"]
+
+
+def test_a_killed_run_leaves_no_record_and_harms_none():
+    run()
+    before = {path: path.read_bytes() for path in records()}
+    code = "import kgalign.cli, kgalign.experiments.running; print(flush=True); kgalign.cli.main()"
+    words = ["run", "rpalign", "demo-300", "--set", "iterations=100000"]
+    with subprocess.Popen([sys.executable, "-c", code, *words], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        time.sleep(1)
+        assert process.poll() is None
+        process.kill()
+    assert {path: path.read_bytes() for path in records()} == before
+
+
+def test_a_damaged_record_is_named():
+    run()
+    records()[0].write_text("{")
+    with pytest.raises(KgalignError, match=records()[0].name):
+        run()
+
+
+def test_every_committed_record_is_the_one_that_its_run_would_find(root):
+    from kgalign.experiments.verification import spec_of
+
+    paths = sorted(root.glob("results/runs/*/*.json"))
+    assert paths
+    for path in paths:
+        record = Record.read(path)
+        assert path == root / f"results/runs/{spec_of(record).stem}-{record.device}.json"
+
+
+def test_verify_agrees_with_a_true_record_and_not_with_a_doctored_one(command):
+    run()
+    assert command("verify", "--records", "output")[0] == 0
+    record = json.loads(records()[0].read_text())
+    record["metrics"]["hits@1"] += 0.05
+    records()[0].write_text(json.dumps(record))
+    code, out, _ = command("verify", "--records", "output")
+    assert code == 1
+    assert "DIFFERS: gcn on demo-300" in out
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys, kgalign.cli; print(*sorted({'torch', 'numpy', 'pandas'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b""
