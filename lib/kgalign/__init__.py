@@ -5,6 +5,9 @@ from typing import Any
 
 _HOMES = {
     "run": "experiments.running",
+    "align": "aligning.aligner",
+    "evaluate": "aligning.evaluation",
+    "read_graph": "aligning.graphs",
     "Study": "experiments.study",
     "Method": "methods.base",
     "Task": "data.graph",

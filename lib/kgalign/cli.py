@@ -109,6 +109,96 @@ def verify(
         raise typer.Exit(1)
 
 
+@app.command()
+def align(
+    source: Annotated[
+        Path, typer.Argument(help="Triples as TSV, CSV, Parquet or RDF, or a benchmark folder.")
+    ],
+    target: Annotated[Path, typer.Argument(help="The other graph; for a benchmark, the same folder again.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="Links: .tsv, .csv, .nt, .rdf or .sssom.tsv.")
+    ],
+    seeds: Annotated[Path | None, typer.Option(help="Links that are known.")] = None,
+    rejected: Annotated[Path | None, typer.Option(help="Pairs that are known not to match.")] = None,
+    candidates: Annotated[Path | None, typer.Option(help="Also write each source's ten best.")] = None,
+    relations: Annotated[Path | None, typer.Option(help="Also write the matched relations.")] = None,
+    method: str = "evidence",
+    profile: Profile = "standard",
+    settings: Assignments = None,
+    signals: Annotated[list[str] | None, typer.Option(help="Any of structure,names,values.")] = None,
+    min_confidence: Annotated[float, typer.Option(help="Links below this are left out.")] = 0.5,
+    classes: Annotated[
+        list[str] | None, typer.Option("--class", help="Link entities of this type only.")
+    ] = None,
+    columns: Annotated[list[str] | None, typer.Option(help="A header's names: HEAD,RELATION,TAIL.")] = None,
+    attributes: Annotated[
+        list[str] | None, typer.Option("--attribute", help="A relation to literals.")
+    ] = None,
+    source_attributes: Annotated[
+        Path | None, typer.Option(help="Attribute triples, or such relations.")
+    ] = None,
+    target_attributes: Annotated[Path | None, typer.Option(help="The same for the target.")] = None,
+    source_base: Annotated[str, typer.Option(help="Goes before identifiers that are not IRIs, in RDF.")] = "",
+    target_base: Annotated[str, typer.Option(help="The same for the target.")] = "",
+    encoder: Annotated[
+        str | None, typer.Option(help="A sentence-transformers model's name or folder.")
+    ] = None,
+    device: Device = "auto",
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of the random numbers.")] = 0,
+) -> None:
+    """Align your own two graphs, and write the links with their confidence."""
+    from kgalign.aligning import export
+
+    export.format_of(output, export.LINKS)
+    for path in filter(None, (candidates, relations)):
+        export.format_of(path, export.TABLES)
+    inputs = (source, target, seeds, rejected, source_attributes, target_attributes)
+    export.check_outputs(filter(None, (output, candidates, relations)), filter(None, inputs))
+    if relations and method != "evidence":
+        raise KgalignError("Only the method evidence matches relations.")
+
+    from kgalign.aligning import aligner
+
+    alignment = aligner.align(
+        source,
+        target,
+        seeds,
+        rejected=rejected,
+        method=method,
+        profile=profile,
+        settings=_assignments(settings),
+        signals=signals,
+        min_confidence=min_confidence,
+        classes=classes or (),
+        columns=columns or (),
+        attributes=attributes or (),
+        source_attributes=source_attributes,
+        target_attributes=target_attributes,
+        source_base=source_base,
+        target_base=target_base,
+        encoder=encoder,
+        device=device,
+        seed=seed,
+    )
+    alignment.write(output, candidates, relations)
+    print(f"{alignment.summary()}\nWrote {len(alignment.links):,} links, seeds included, to {output}.")
+
+
+@app.command()
+def evaluate(
+    links: Path,
+    reference: Path,
+    seeds: Annotated[Path | None, typer.Option(help="Leave these links out of both.")] = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Count all links that it lacks as wrong.")
+    ] = False,
+) -> None:
+    """Score links against a reference. A link is judged if the reference has its source or its target."""
+    from kgalign.aligning import evaluation
+
+    print(evaluation.evaluate(links, reference, seeds=seeds, complete=complete))
+
+
 def main() -> None:
     try:
         app()

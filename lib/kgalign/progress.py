@@ -31,6 +31,11 @@ def progress_bar(description: str, **options: Any) -> tqdm:
     return bar(desc=description, leave=False, **options)
 
 
+def show(bar: tqdm, done: float, total: int) -> None:
+    bar.total = total
+    bar.update(done - bar.n)
+
+
 def _in_live_notebook() -> bool:
     """Only a Jupyter server names its kernels' sessions; papermill and nbval have no widgets to draw on."""
     if "ipykernel" not in sys.modules or "JPY_SESSION_NAME" not in os.environ:

@@ -72,14 +72,11 @@ class Graph:
 
 @dataclass(frozen=True, eq=False)
 class Clues:
-    """What names and values say, as sparse source-by-target matrices. Benchmarks give none."""
+    """What names, values and the user say about pairs. Benchmarks give none."""
 
-    direct: Mapping[str, csr_array] = field(
-        default_factory=dict
-    )  # by signal: the log odds that it adds to a pair
-    fixed: csr_array | None = (
-        None  # how surely two literal values, which the graphs hold as entities, are one
-    )
+    direct: Mapping[str, csr_array] = field(default_factory=dict)  # the log odds that each signal adds
+    fixed: csr_array | None = None  # how surely two literal values, held as entities, are one
+    rejected: Ids = field(default_factory=no_links)  # pairs known not to match
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +98,10 @@ class Task:
     @property
     def relation_count(self) -> int:
         return len(self.source.relations) + len(self.target.relations)
+
+    def is_rejected(self, sources: Ids, targets: Ids) -> NDArray[np.bool_]:
+        size = self.target.size + 1  # one more, so that the padding target −1 is no pair
+        return np.isin(sources * size + targets, self.clues.rejected @ np.array([size, 1]))
 
     def joint_triples(self) -> Ids:
         """Both graphs as one disjoint graph: the target's ids follow the source's."""

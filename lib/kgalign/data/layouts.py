@@ -50,6 +50,12 @@ def layout_of(folder: Path) -> Layout:
     raise KgalignError(f"{folder} is not a benchmark folder. The layouts and their files are {expected}.")
 
 
+def triple_files(folder: Path, side: int) -> list[Path]:
+    """One graph's triple files, in the first layout that has any."""
+    found = (sorted(folder.glob(layout.triples.format(side))) for layout in LAYOUTS.values())
+    return next(filter(None, found), [])
+
+
 def files_of(folder: Path) -> list[Path]:
     """Every file that `read_benchmark` reads."""
     layout = layout_of(folder)
@@ -95,7 +101,7 @@ def _read_graph(folder: Path, layout: Layout, side: int) -> Graph:
     heads, relations, tails = np.concatenate([read_rows(path, 3).to_numpy() for path in paths]).T
     if not len(heads):
         raise KgalignError(f"{paths[0]} holds no triples.")
-    entity_names, relation_names = (_read_names(folder / f"{kind}_ids_{side}") for kind in ("ent", "rel"))
+    entity_names, relation_names = (read_names(folder / f"{kind}_ids_{side}") for kind in ("ent", "rel"))
     mentions = np.concatenate([heads, tails, np.array(list(entity_names), dtype=object)])
     codes, labels = pd.factorize(mentions, sort=True)
     relation_codes, relation_labels = pd.factorize(relations, sort=True)
@@ -110,7 +116,7 @@ def _read_graph(folder: Path, layout: Layout, side: int) -> Graph:
     )
 
 
-def _read_names(path: Path) -> dict[str, str]:
+def read_names(path: Path) -> dict[str, str]:
     return dict(read_rows(path, 2).to_numpy().tolist()) if path.exists() else {}
 
 

@@ -21,10 +21,10 @@ from kgalign.experiments.record import Record
 from kgalign.experiments.spec import RunSpec
 from kgalign.experiments.store import Store
 from kgalign.matching.scorers import EmbeddingScorer, Scorer
-from kgalign.methods import Method, method_class
+from kgalign.methods import Method, chosen_method
 from kgalign.methods.base import fit
 from kgalign.parts.runtime import Runtime, Step, resolve_device
-from kgalign.progress import progress_bar
+from kgalign.progress import progress_bar, show
 
 CHANCE_MARGIN = 5  # Hits@1 below this many times a blind guess's is reported as chance
 
@@ -94,14 +94,7 @@ def run(
     `method` is a name or a Method object, which is always trained. `protocol` takes `seed_ratio`,
     `wrong_seeds` and `scored_on`.
     """
-    if isinstance(method, str):
-        method = method_class(method).configured(profile, **(settings or {}))
-    elif settings or profile != "standard":
-        raise KgalignError(
-            "A Method object carries its own settings: pass it without `profile` and `settings`."
-        )
-    else:
-        retrain = True
+    retrain, method = retrain or not isinstance(method, str), chosen_method(method, profile, settings)
     spec = RunSpec(method, registry.dataset(dataset), Protocol(fold=fold, pool=pool, **protocol), seed)
     store = Store(output_folder(output_dir))
     if not retrain and (record := store.find(spec, device)):
@@ -130,8 +123,7 @@ def train(spec: RunSpec, device: str) -> Result:
         def observe(step: Step) -> None:
             if step.values:
                 history.append(history_line(step, answers) | {"seconds": meter.elapsed})
-            bar.total = step.total
-            bar.update(step.number - bar.n)
+            show(bar, step.number, step.total)
 
         runtime = Runtime(spec.seed, device, observe)
         scorer = fit(spec.method, task, runtime)

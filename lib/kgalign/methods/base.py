@@ -25,7 +25,7 @@ class Method(Settings):
     profiles: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # what each changes; a missing one, nothing
 
     @classmethod
-    def configured(cls, profile: str = "standard", **settings: Any) -> Self:
+    def configured(cls, profile: str = "standard", /, **settings: Any) -> Self:
         if profile not in PROFILES:
             raise unknown("profile", profile, PROFILES)
         return cls(**{**cls.profiles.get(profile, {}), **settings})

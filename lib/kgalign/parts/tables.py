@@ -43,6 +43,8 @@ class RowRmsTable(Table):
     """Touches only the rows that were read, with one running mean square a row and no momentum."""
 
     DECAY = 0.99
+    # Gradients that agree would move a row read c times by √c rates, and throw the anchor relation off its course.
+    LONGEST_STEP = 4  # rates
 
     def __init__(self, weight: Tensor, cubic_penalty: float = 0.0) -> None:
         super().__init__(weight, cubic_penalty)
@@ -59,7 +61,8 @@ class RowRmsTable(Table):
         mean_square = self._mean_square[ids].lerp_(squares / (counts * self.weight.shape[1]), 1 - self.DECAY)
         mass = self._mass[ids] * self.DECAY + (1 - self.DECAY)
         self._mean_square[ids], self._mass[ids] = mean_square, mass
-        steps = -rate * (mean_square / mass * counts + 1e-30).rsqrt_()
+        crowding = torch.maximum(counts, (counts / self.LONGEST_STEP).square())
+        steps = -rate * (mean_square / mass * crowding + 1e-30).rsqrt_()
         sizes = [len(gradient) for gradient in gradients]
         for part, gradient, step in zip(ids.split(sizes), gradients, steps.split(sizes), strict=True):
             self.weight.index_add_(0, part, gradient.mul_(step[:, None]))

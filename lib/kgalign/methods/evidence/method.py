@@ -9,8 +9,7 @@ from kgalign.methods.evidence.settings import EvidenceSettings
 from kgalign.methods.evidence.structure import Beliefs
 from kgalign.parts.runtime import Runtime, Step
 
-ROUNDS_WITH_ALL_SEEDS = 3
-STILL_SPREADING = 1.02  # growth of the matched mass in one round
+STILL_SPREADING = 1.03  # growth of the matched mass in one round
 FEWEST_HIDDEN, MOST_HIDDEN = 20, 200
 RETURN_OF_SOUND_SEEDS = (
     0.4  # of the confidence put on hidden seeds; sound ones give about 1, scrambled ones 0
@@ -23,22 +22,25 @@ class Evidence(EvidenceSettings):
         hidden = runtime.rng.permutation(task.seeds)[: self._hidden_count(len(task.seeds))]
         propagation = Propagation(self, task, hidden, runtime.rng)
 
-        def advance() -> bool:
-            before = propagation.matched
-            propagation.advance()
-            total = max(self.rounds, propagation.rounds)
-            runtime.report(Step(propagation.rounds, total, {"matched": propagation.matched}))
-            return propagation.matched > STILL_SPREADING * before
+        def advance(count: int, cautious: bool) -> None:
+            for _ in range(count):
+                propagation.advance(cautious)
+                total = max(self.rounds, propagation.rounds)
+                runtime.report(Step(propagation.rounds, total, {"matched": propagation.matched}))
 
-        last_rounds, spreading = min(ROUNDS_WITH_ALL_SEEDS, self.rounds), False
-        while propagation.rounds + last_rounds < (
-            max(self.most_rounds, self.rounds) if spreading else self.rounds
-        ):
-            spreading = advance()
+        # Caution would keep the matches from spreading, so it waits until they have.
+        quarter = self.rounds // 4
+        advance(self.rounds - 2 * quarter - 1, cautious=False)
+        while propagation.rounds < self.most_rounds:
+            before = propagation.matched
+            advance(1, cautious=False)
+            if propagation.matched <= STILL_SPREADING * before:
+                break
+        advance(quarter, cautious=True)
         runtime.facts["trust"] = trust = trust_in(propagation.beliefs, hidden)
         propagation.reveal(hidden)
-        for _ in range(last_rounds):
-            advance()
+        advance(quarter, cautious=True)
+        runtime.facts["threshold"] = propagation.threshold
 
         targets, probabilities = (column[task.source_candidates] for column in propagation.beliefs)
         rows, places = np.nonzero((targets >= 0) & (probabilities > 0))

@@ -15,6 +15,7 @@ from kgalign.methods.evidence.structure import Beliefs, Floats, Structure, best_
 
 FIRM = 0.3  # a top belief from here on counts towards relations and profiles
 SETTLED = 0.9  # and from here on needs no search
+HIGHEST_THRESHOLD = 9.0  # or a rising threshold and falling beliefs would feed each other
 SEARCH_CELLS = 2**29  # the search is quadratic, so beyond this many pairs it is left out
 
 
@@ -37,7 +38,7 @@ class Propagation:
         self.graphs = Structure.of(task.source), Structure.of(task.target)
         self.beliefs = Beliefs.of(task.clues.fixed, task.source.size, settings.beliefs)
         self.beliefs.fix(task.seeds[~np.isin(task.seeds[:, 0], hidden[:, 0])])
-        self.scales, self.rounds = np.ones(task.target.size), 0
+        self.scales, self.rounds, self.threshold = np.ones(task.target.size), 0, 0.0
         self.last: Round
         self._open(
             np.union1d(task.source_candidates, hidden[:, 0]), np.union1d(task.target_candidates, hidden[:, 1])
@@ -62,7 +63,7 @@ class Propagation:
     def matched(self) -> float:
         return float(self.beliefs.firm(FIRM)[1][self.sources].sum())
 
-    def advance(self) -> None:
+    def advance(self, cautious: bool) -> None:
         settings, sources = self.settings, self.sources
         self.last = read = self._read()
         held = self.beliefs.targets[sources]
@@ -77,14 +78,28 @@ class Propagation:
         )
         for column, extra in zip(self._direct.T, self._direct_scores.T, strict=True):
             scores += (targets == column[:, None]) * extra[:, None]
+        if len(self.task.clues.rejected):
+            targets[self.task.is_rejected(sources[:, None], targets)] = -1
+        self.threshold = self._threshold() if cautious else 0.0
         fresh, self.scales = compete(
-            targets, scores / settings.temperature, self.scales, settings.competition
+            targets, (scores - self.threshold) / settings.temperature, self.scales, settings.competition
         )
         if self.rounds:
             fresh *= 1 - settings.damping
             fresh[:, : settings.beliefs] += settings.damping * self.beliefs.probabilities[sources]
         self.beliefs = self.beliefs.with_best(sources, targets, fresh)
         self.rounds += 1
+
+    def _threshold(self) -> float:
+        """The prior log odds against a pair: the more entities stay unmatched on both sides, the higher."""
+        matched = self.beliefs.probabilities[self.sources].sum() + 1
+        left = [max(len(side) - matched, 1) for side in (self.sources, self.targets)]
+        odds = left[0] * left[1] / (matched * self.task.target.size)
+        return (
+            float(np.clip(np.log(odds) + self.settings.caution, 0, HIGHEST_THRESHOLD))
+            if self.settings.caution
+            else 0
+        )
 
     def _read(self) -> Round:
         settings, (top, mass) = self.settings, self.beliefs.firm(FIRM)

@@ -1,8 +1,8 @@
 """The settings of evidence propagation. One setting serves all data."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from kgalign.methods.base import Method
 from kgalign.settings import ProperShare
@@ -11,7 +11,7 @@ from kgalign.settings import ProperShare
 class EvidenceSettings(Method):
     name: ClassVar = "evidence"
 
-    rounds: PositiveInt = 12  # more follow while the matches still spread
+    rounds: Annotated[int, Field(ge=4)] = 12  # more follow while the matches still spread
     most_rounds: PositiveInt = 40
     beliefs: PositiveInt = 16  # targets kept for each source
     damping: ProperShare = 0.5
@@ -29,6 +29,9 @@ class EvidenceSettings(Method):
     search_every: NonNegativeInt = 3  # rounds; 0 is never
 
     missing_edge_cost: NonNegativeFloat = 0.25
+    caution: NonNegativeFloat = (
+        10.5  # sets the evidence that a match needs when many entities have none; 0 is off
+    )
     temperature: PositiveFloat = 1.0
     competition: NonNegativeInt = 30  # repeats a round; 0 lets each source choose alone
     hidden_share: ProperShare = 0.05  # of the seeds, kept back for a while to see whether they are found

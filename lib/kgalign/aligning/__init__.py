@@ -1,0 +1,1 @@
+"""Users' own graphs: their files in, scored links out."""
