@@ -82,6 +82,7 @@ class EvidenceScorer(ListScorer):
             (float(scores[i, j]), signal, "", "", "", "") for signal, scores in task.clues.direct.items()
         ]
         terms += [(-float(last.costs[0][i] + last.costs[1][j]), "cost of the edges expected", "", "", "", "")]
+        terms += [(-self._state.threshold, "needed for any match", "", "", "", "")]
         frame = pd.DataFrame(terms, columns=COLUMNS).query("evidence != 0")
         is_seed = (task.seeds == (i, j)).all(axis=1).any()
         confidence = 1.0 if is_seed else float(self.scores[(self.pairs == (i, j)).all(axis=1)].sum())

@@ -6,7 +6,7 @@ from kgalign.data.graph import Ids, Task
 from kgalign.methods.evidence.explanation import EvidenceScorer
 from kgalign.methods.evidence.propagation import Propagation
 from kgalign.methods.evidence.settings import EvidenceSettings
-from kgalign.methods.evidence.structure import Beliefs
+from kgalign.methods.evidence.structure import Beliefs, Floats
 from kgalign.parts.runtime import Runtime, Step
 
 STILL_SPREADING = 1.03  # growth of the matched mass in one round
@@ -14,6 +14,7 @@ FEWEST_HIDDEN, MOST_HIDDEN = 20, 200
 RETURN_OF_SOUND_SEEDS = (
     0.4  # of the confidence put on hidden seeds; sound ones give about 1, scrambled ones 0
 )
+DISCOUNT = 5.0  # fitted on EN-FR with a fifth of the entities deleted from each side
 TIED = 1e-9
 
 
@@ -45,7 +46,9 @@ class Evidence(EvidenceSettings):
         targets, probabilities = (column[task.source_candidates] for column in propagation.beliefs)
         rows, places = np.nonzero((targets >= 0) & (probabilities > 0))
         pairs = np.stack([task.source_candidates[rows], targets[rows, places]], axis=1)
-        return EvidenceScorer(pairs, trust * probabilities[rows, places], trust * TIED, True, propagation)
+        runtime.facts["unmatched"] = unmatched = min(propagation.unmatched_shares)
+        confidence = trust * discounted(probabilities[rows, places], unmatched if self.caution else 0)
+        return EvidenceScorer(pairs, confidence, trust * TIED, True, propagation)
 
     def _hidden_count(self, seeds: int) -> int:
         wanted = np.clip(round(self.hidden_share * seeds), FEWEST_HIDDEN, MOST_HIDDEN)
@@ -62,3 +65,9 @@ def trust_in(beliefs: Beliefs, hidden: Ids) -> float:
     confirmed = claimed[beliefs.targets[hidden[:, 0], 0] == hidden[:, 1]].sum()
     # Half a link's benefit of the doubt, so that a few doubtful seeds condemn nothing.
     return float(min(1, (confirmed + 0.5) / (RETURN_OF_SOUND_SEEDS * claimed.sum() + 0.5)))
+
+
+def discounted(beliefs: Floats, unmatched_share: float) -> Floats:
+    """Lower odds where many entities lack a counterpart: those pair up, and then lend each other support."""
+    factor = np.exp(-DISCOUNT * min(unmatched_share, 0.4))
+    return factor * beliefs / (factor * beliefs + 1 - beliefs)

@@ -15,7 +15,8 @@ from kgalign.methods.evidence.structure import Beliefs, Floats, Structure, best_
 
 FIRM = 0.3  # a top belief from here on counts towards relations and profiles
 SETTLED = 0.9  # and from here on needs no search
-HIGHEST_THRESHOLD = 9.0  # or a rising threshold and falling beliefs would feed each other
+HIGHEST_THRESHOLD = 10.0  # or a rising threshold and falling beliefs would feed each other
+FULL_SIZE = 10_000  # entities; among fewer, a shared neighbour or profile is less of a coincidence
 SEARCH_CELLS = 2**29  # the search is quadratic, so beyond this many pairs it is left out
 
 
@@ -81,8 +82,10 @@ class Propagation:
         if len(self.task.clues.rejected):
             targets[self.task.is_rejected(sources[:, None], targets)] = -1
         self.threshold = self._threshold() if cautious else 0.0
+        temperature = settings.temperature if cautious else settings.early_temperature
+        temperature *= max(1, np.log(FULL_SIZE) / np.log(len(self.targets) + len(self.task.seeds) + 2)) ** 0.5
         fresh, self.scales = compete(
-            targets, (scores - self.threshold) / settings.temperature, self.scales, settings.competition
+            targets, (scores - self.threshold) / temperature, self.scales, settings.competition
         )
         if self.rounds:
             fresh *= 1 - settings.damping
@@ -90,15 +93,24 @@ class Propagation:
         self.beliefs = self.beliefs.with_best(sources, targets, fresh)
         self.rounds += 1
 
+    @property
+    def unmatched_shares(self) -> tuple[float, float]:
+        """Of the open sources and of the open targets, never quite 0."""
+        matched = self.beliefs.probabilities[self.sources].sum()
+        source, target = (
+            max(len(side) - matched, 1) / (len(side) + 2) for side in (self.sources, self.targets)
+        )
+        return source, target
+
     def _threshold(self) -> float:
-        """The prior log odds against a pair: the more entities stay unmatched on both sides, the higher."""
-        matched = self.beliefs.probabilities[self.sources].sum() + 1
-        left = [max(len(side) - matched, 1) for side in (self.sources, self.targets)]
-        odds = left[0] * left[1] / (matched * self.task.target.size)
-        return (
-            float(np.clip(np.log(odds) + self.settings.caution, 0, HIGHEST_THRESHOLD))
-            if self.settings.caution
-            else 0
+        """The evidence that a match needs. It follows the prior odds against a pair of unmatched entities."""
+        if not self.settings.caution:
+            return 0.0
+        source, target = self.unmatched_shares
+        return float(
+            np.clip(
+                1.5 * np.log(source * target / (1 - source)) + self.settings.caution, 0, HIGHEST_THRESHOLD
+            )
         )
 
     def _read(self) -> Round:

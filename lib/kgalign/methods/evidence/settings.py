@@ -14,7 +14,7 @@ class EvidenceSettings(Method):
     rounds: Annotated[int, Field(ge=4)] = 12  # more follow while the matches still spread
     most_rounds: PositiveInt = 40
     beliefs: PositiveInt = 16  # targets kept for each source
-    damping: ProperShare = 0.5
+    damping: ProperShare = 0.4
 
     relation_matching: bool = True
     gain: NonNegativeFloat = 1000.0
@@ -22,16 +22,15 @@ class EvidenceSettings(Method):
     gathered: NonNegativeInt = 24  # new targets a source and round
     hub_edges: PositiveInt = 300  # a neighbour with more only scores the targets that others found
 
-    relation_profile: NonNegativeFloat = 3.0
-    two_hop_profile: NonNegativeFloat = 5.0
-    three_hop_profile: NonNegativeFloat = 3.0
-    profile_width: PositiveInt = 64
+    relation_profile: NonNegativeFloat = 5.5
+    two_hop_profile: NonNegativeFloat = 7.0
+    three_hop_profile: NonNegativeFloat = 5.0
+    profile_width: PositiveInt = 96
     search_every: NonNegativeInt = 3  # rounds; 0 is never
 
     missing_edge_cost: NonNegativeFloat = 0.25
-    caution: NonNegativeFloat = (
-        10.5  # sets the evidence that a match needs when many entities have none; 0 is off
-    )
-    temperature: PositiveFloat = 1.0
+    caution: NonNegativeFloat = 14.0  # raises the evidence that a match needs; 0 is off
+    temperature: PositiveFloat = 1.2
+    early_temperature: PositiveFloat = 1.8  # while the matches spread, so that early mistakes stay soft
     competition: NonNegativeInt = 30  # repeats a round; 0 lets each source choose alone
     hidden_share: ProperShare = 0.05  # of the seeds, kept back for a while to see whether they are found
