@@ -29,7 +29,7 @@ def reused_memory() -> Iterator[None]:
 
 @contextmanager
 def short_products(enabled: bool = True) -> Iterator[None]:
-    """Let a processor that has bfloat16 use it inside matrix products. For training, never for scoring."""
+    """Let a processor that has bfloat16 use it inside matrix products. Never for a final score."""
     matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before = matmul.fp32_precision
     if enabled and torch.cpu.get_capabilities().get("avx512_bf16"):

@@ -14,7 +14,7 @@ FEWEST_HIDDEN, MOST_HIDDEN = 20, 200
 RETURN_OF_SOUND_SEEDS = (
     0.4  # of the confidence put on hidden seeds; sound ones give about 1, scrambled ones 0
 )
-DISCOUNT = 5.0  # fitted on EN-FR with a fifth of the entities deleted from each side
+DISCOUNT = 7.0  # fitted on EN-FR with a fifth of the entities deleted from each side
 TIED = 1e-9
 
 

@@ -95,12 +95,17 @@ class Propagation:
 
     @property
     def unmatched_shares(self) -> tuple[float, float]:
-        """Of the open sources and of the open targets, never quite 0."""
-        matched = self.beliefs.probabilities[self.sources].sum()
-        source, target = (
-            max(len(side) - matched, 1) / (len(side) + 2) for side in (self.sources, self.targets)
-        )
-        return source, target
+        """The share of open sources, and of open targets, that seem to have no counterpart; never quite 0.
+
+        It is read off the half that has most matched neighbours, since the rest may merely lack evidence.
+        """
+        targets, beliefs = (column[self.sources] for column in self.beliefs)
+        matched = beliefs.sum(axis=1), np.bincount(targets.ravel() + 1, beliefs.ravel(), len(self.scales) + 1)[self.targets + 1]
+        shares = []
+        for mass, informed in zip(matched, (self.last.costs[0][self.sources], self.last.costs[1][self.targets]), strict=True):
+            telling = mass[informed >= np.median(informed)] if len(mass) else mass
+            shares.append(max(len(telling) - telling.sum(), 0.5) / (len(telling) + 1))
+        return shares[0], shares[1]
 
     def _threshold(self) -> float:
         """The evidence that a match needs. It follows the prior odds against a pair of unmatched entities."""

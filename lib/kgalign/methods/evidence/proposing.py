@@ -10,6 +10,7 @@ from scipy.sparse import csr_array, diags_array
 from kgalign.data.graph import Ids
 from kgalign.matching.scorers import EmbeddingScorer
 from kgalign.methods.evidence.structure import Floats, Structure, matched_mass
+from kgalign.parts.tuning import short_products
 
 SIGNALS = ("relation profile", "two-hop profile", "three-hop profile")
 
@@ -29,7 +30,8 @@ class Profiles:
         queries = np.column_stack([self.source[sources], np.ones(len(sources), dtype=np.float32)])
         keys = np.column_stack([self.target[targets], -penalties[targets].astype(np.float32)])
         scorer = EmbeddingScorer(torch.from_numpy(queries), torch.from_numpy(keys))
-        return targets[scorer.top_k(np.arange(len(sources)), np.arange(len(targets)), count).targets]
+        with short_products():
+            return targets[scorer.top_k(np.arange(len(sources)), np.arange(len(targets)), count).targets]
 
 
 def profiles(

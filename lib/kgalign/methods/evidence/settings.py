@@ -29,7 +29,7 @@ class EvidenceSettings(Method):
     search_every: NonNegativeInt = 3  # rounds; 0 is never
 
     missing_edge_cost: NonNegativeFloat = 0.25
-    caution: NonNegativeFloat = 14.0  # raises the evidence that a match needs; 0 is off
+    caution: NonNegativeFloat = 17.0  # raises the evidence that a match needs; 0 is off
     temperature: PositiveFloat = 1.2
     early_temperature: PositiveFloat = 1.8  # while the matches spread, so that early mistakes stay soft
     competition: NonNegativeInt = 30  # repeats a round; 0 lets each source choose alone
