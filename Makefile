@@ -27,6 +27,7 @@ test: lint
 	$(BIN)/pytest --nbval --nbval-current-env notebooks
 
 test-all: test
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[test-all]"
 	$(BIN)/pytest -m slow
 
 # Stores fresh outputs in the notebooks and renders results/, both from the committed records.

@@ -17,18 +17,13 @@ each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda notebo
 def test_it_is_stored_with_its_outputs(notebook):
     # nbval skips the comparison of a cell that has no execution count.
     assert [cell.execution_count for cell in notebook.cells] == list(range(1, len(notebook.cells) + 1))
-    assert not [
-        output for cell in notebook.cells for output in cell.outputs if output.get("name") == "stderr"
-    ]
+    assert not [output for cell in notebook.cells for output in cell.outputs if output.get("name") == "stderr"]
     assert papermill.inspect_notebook(notebook.path).keys() == notebook.defaults.keys()
 
 
 @pytest.mark.parametrize(
     "notebook",
-    [
-        pytest.param(n, id=n.name, marks=() if n.name[:2] in ("02", "10") else pytest.mark.slow)
-        for n in NOTEBOOKS
-    ],
+    [pytest.param(n, id=n.name, marks=() if n.name[:2] in ("02", "10") else pytest.mark.slow) for n in NOTEBOOKS],
 )
 def test_it_trains_through_papermill_under_the_smoke_profile(notebook, tmp_path_factory):
     shared = tmp_path_factory.getbasetemp() / "smoke"  # so that the notebooks' common runs are trained once
@@ -40,9 +35,7 @@ def test_it_trains_through_papermill_under_the_smoke_profile(notebook, tmp_path_
 
 def test_nbval_fails_when_a_stored_number_is_changed(root):
     stored = nbformat.read(root / "notebooks/02-rpalign-table-2.ipynb", as_version=4)
-    (table,) = (
-        o.data for c in stored.cells for o in c.get("outputs", []) if "Hits@1 ours" in str(o.get("data"))
-    )
+    (table,) = (o.data for c in stored.cells for o in c.get("outputs", []) if "Hits@1 ours" in str(o.get("data")))
     before, found, after = table["text/html"].partition(">0.7")
     assert found
     table["text/html"] = before + ">0.9" + after
@@ -66,13 +59,9 @@ def test_the_report_is_in_step_with_the_records(root, tmp_path):
         return {path.relative_to(folder): path.read_text(encoding="utf-8") for path in paths}
 
     assert texts(tmp_path) == texts(root / "results"), "run `make notebooks`"
-    assert {path.name for path in tmp_path.glob("figures/*")} == {
-        path.name for path in root.glob("results/figures/*")
-    }
+    assert {path.name for path in tmp_path.glob("figures/*")} == {path.name for path in root.glob("results/figures/*")}
 
 
 def test_the_results_stay_small(root):
-    kept = [
-        path for path in Path(root, "results").rglob("*.*") if not {"models", "executed"} & set(path.parts)
-    ]
+    kept = [path for path in Path(root, "results").rglob("*.*") if not {"models", "executed"} & set(path.parts)]
     assert sum(path.stat().st_size for path in kept) < 25e6

@@ -34,9 +34,7 @@ def _assignments(texts: list[str] | None) -> dict[str, str]:
 @app.command()
 def run(
     method: Annotated[str, typer.Argument(help="A method's name, such as rpalign or gaea.")],
-    dataset: Annotated[
-        str, typer.Argument(help="A benchmark's name, demo, demo-SIZE, or a benchmark folder.")
-    ],
+    dataset: Annotated[str, typer.Argument(help="A benchmark's name, demo, demo-SIZE, or a benchmark folder.")],
     profile: Profile = "standard",
     fold: int = 1,
     pool: Annotated[str, typer.Option(help="The candidates: test, or all unlinked entities.")] = "test",
@@ -111,13 +109,9 @@ def verify(
 
 @app.command()
 def align(
-    source: Annotated[
-        Path, typer.Argument(help="Triples as TSV, CSV, Parquet or RDF, or a benchmark folder.")
-    ],
+    source: Annotated[Path, typer.Argument(help="Triples as TSV, CSV, Parquet or RDF, or a benchmark folder.")],
     target: Annotated[Path, typer.Argument(help="The other graph; for a benchmark, the same folder again.")],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="Links: .tsv, .csv, .nt, .rdf or .sssom.tsv.")
-    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="Links: .tsv, .csv, .nt, .rdf or .sssom.tsv.")],
     seeds: Annotated[Path | None, typer.Option(help="Links that are known.")] = None,
     rejected: Annotated[Path | None, typer.Option(help="Pairs that are known not to match.")] = None,
     candidates: Annotated[Path | None, typer.Option(help="Also write each source's ten best.")] = None,
@@ -127,22 +121,14 @@ def align(
     settings: Assignments = None,
     signals: Annotated[list[str] | None, typer.Option(help="Any of structure,names,values.")] = None,
     min_confidence: Annotated[float, typer.Option(help="Links below this are left out.")] = 0.5,
-    classes: Annotated[
-        list[str] | None, typer.Option("--class", help="Link entities of this type only.")
-    ] = None,
+    classes: Annotated[list[str] | None, typer.Option("--class", help="Link entities of this type only.")] = None,
     columns: Annotated[list[str] | None, typer.Option(help="A header's names: HEAD,RELATION,TAIL.")] = None,
-    attributes: Annotated[
-        list[str] | None, typer.Option("--attribute", help="A relation to literals.")
-    ] = None,
-    source_attributes: Annotated[
-        Path | None, typer.Option(help="Attribute triples, or such relations.")
-    ] = None,
+    attributes: Annotated[list[str] | None, typer.Option("--attribute", help="A relation to literals.")] = None,
+    source_attributes: Annotated[Path | None, typer.Option(help="Attribute triples, or such relations.")] = None,
     target_attributes: Annotated[Path | None, typer.Option(help="The same for the target.")] = None,
     source_base: Annotated[str, typer.Option(help="Goes before identifiers that are not IRIs, in RDF.")] = "",
     target_base: Annotated[str, typer.Option(help="The same for the target.")] = "",
-    encoder: Annotated[
-        str | None, typer.Option(help="A sentence-transformers model's name or folder.")
-    ] = None,
+    encoder: Annotated[str | None, typer.Option(help="A sentence-transformers model's name or folder.")] = None,
     device: Device = "auto",
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of the random numbers.")] = 0,
 ) -> None:
@@ -189,9 +175,7 @@ def evaluate(
     links: Path,
     reference: Path,
     seeds: Annotated[Path | None, typer.Option(help="Leave these links out of both.")] = None,
-    complete: Annotated[
-        bool, typer.Option("--complete", help="Count all links that it lacks as wrong.")
-    ] = False,
+    complete: Annotated[bool, typer.Option("--complete", help="Count all links that it lacks as wrong.")] = False,
 ) -> None:
     """Score links against a reference. A link is judged if the reference has its source or its target."""
     from kgalign.aligning import evaluation

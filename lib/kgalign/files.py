@@ -27,7 +27,5 @@ def write_text(path: Path, text: str) -> None:
 def spreadsheet_safe(cell: object) -> str:
     """Quote text that a spreadsheet would run as a formula. Signed figures, such as `+0.5 ± 0.1`, pass."""
     text = str(cell)
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
-        r"[+-][\d.,%/±+\- ]*", text
-    )
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"[+-][\d.,%/±+\- ]*", text)
     return "'" + text if is_formula else text

@@ -2,12 +2,30 @@
 
 from typing import Annotated, Any, Self
 
+import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from kgalign.errors import KgalignError, unknown
 
 Share = Annotated[float, Field(ge=0, le=1)]
 ProperShare = Annotated[float, Field(ge=0, lt=1)]
+
+
+def parsed(value: Any) -> Any:
+    """papermill's `-p` hands a list or a mapping over as text."""
+    try:
+        return yaml.load(value, yaml.BaseLoader) if isinstance(value, str) else value
+    except yaml.YAMLError:
+        return value
+
+
+def listed(value: Any) -> list[Any]:
+    """A list from a list, `[a, b]`, `a,b` or a single value, without repeats."""
+    value = parsed(value) if value != "" else []
+    if isinstance(value, str):
+        value = [part.strip() for part in value.split(",")]
+    values = list(value) if isinstance(value, list | tuple | range) else [value]
+    return [item for place, item in enumerate(values) if item not in values[:place]]
 
 
 def _is_none(value: Any) -> bool:

@@ -53,9 +53,7 @@ def test_a_good_file_is_fetched_once(server, tmp_path):
     assert server.asked == ["/fold/good"]
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"), [("truncated", SHA256), ("good", "0" * 64), ("missing", SHA256)]
-)
+@pytest.mark.parametrize(("name", "expected"), [("truncated", SHA256), ("good", "0" * 64), ("missing", SHA256)])
 def test_a_bad_download_says_what_to_do_and_leaves_nothing(server, tmp_path, name, expected):
     assert_fails_cleanly(remote(server.server_port, name, expected), tmp_path / "cache")
 

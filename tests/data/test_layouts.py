@@ -45,9 +45,7 @@ def test_dwy100k_loads_through_the_registry(tmp_path, monkeypatch):
     registered = registry.REMOTES["dwy100k-dbp-wd"]
     folder = write(tmp_path / "dwy100k-dbp-wd", dwy100k_files())
     sums = {name: checksum(folder / name, registered.algorithm) for name in registered.files}
-    monkeypatch.setitem(
-        registry.REMOTES, "dwy100k-dbp-wd", Remote("DBP-WD", "", 1, registered.algorithm, sums)
-    )
+    monkeypatch.setitem(registry.REMOTES, "dwy100k-dbp-wd", Remote("DBP-WD", "", 1, registered.algorithm, sums))
     monkeypatch.setenv("KGALIGN_DATA", str(tmp_path))
     loaded = registry.dataset("dwy100k-dbp-wd").load()
     assert named_triples(loaded.target) == named_triples(BENCHMARK.target)
@@ -55,9 +53,7 @@ def test_dwy100k_loads_through_the_registry(tmp_path, monkeypatch):
 
 
 def test_native_openea_has_all_its_folds(tmp_path):
-    files = {
-        f"rel_triples_{n}": named_triples(g) for n, g in enumerate((BENCHMARK.source, BENCHMARK.target), 1)
-    }
+    files = {f"rel_triples_{n}": named_triples(g) for n, g in enumerate((BENCHMARK.source, BENCHMARK.target), 1)}
     present = [{name for h, _, t in triples for name in (h, t)} for triples in files.values()]
     for fold, split in BENCHMARK.folds.items():
         for name, links in (("train", split.train), ("valid", split.validation), ("test", split.test)):

@@ -69,9 +69,7 @@ def test_a_failing_notebook_does_not_stop_the_others(command):
 def test_a_killed_batch_goes_on_from_where_it_was(command, jobs):
     name = notebook("many", "study.plan(1, 'rpalign', seeds=range(6))")
     words = ["reproduce", name, "--profile", "smoke", "--jobs", str(jobs)]
-    with subprocess.Popen(
-        [sys.executable, "-m", "kgalign", *words], stdout=subprocess.PIPE, text=True
-    ) as process:
+    with subprocess.Popen([sys.executable, "-m", "kgalign", *words], stdout=subprocess.PIPE, text=True) as process:
         next(line for line in process.stdout if line.startswith("[2/6]"))
         process.kill()
         process.stdout.read()  # ends when the workers have ended too
@@ -83,9 +81,7 @@ def test_a_killed_batch_goes_on_from_where_it_was(command, jobs):
 
 
 def test_parameters_are_converted_from_what_papermill_hands_over():
-    study = Study(
-        datasets="demo,demo-300", seeds="[1, 2]", folds=3, settings="{rate: 1e-3}", use_committed="false"
-    )
+    study = Study(datasets="demo,demo-300", seeds="[1, 2]", folds=3, settings="{rate: 1e-3}", use_committed="false")
     assert ([data.name for data in study.datasets], study.seeds, study.folds) == (
         ["demo", "demo-300"],
         [1, 2],

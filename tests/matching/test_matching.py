@@ -12,15 +12,13 @@ from kgalign.matching.selection import resolve_conflicts
 
 
 def scorer_of(matrix):
-    matrix = torch.as_tensor(matrix, dtype=torch.float32)
+    matrix = torch.as_tensor(np.array(matrix), dtype=torch.float32)
     return EmbeddingScorer(matrix, torch.eye(matrix.shape[1]))
 
 
 def metrics_of(matrix, answers, depth=100):
     sources, targets = (np.arange(size) for size in np.shape(matrix))
-    return ranks_of(
-        scorer_of(matrix).top_k(sources, targets, depth), np.array(answers), len(targets)
-    ).metrics()
+    return ranks_of(scorer_of(matrix).top_k(sources, targets, depth), np.array(answers), len(targets)).metrics()
 
 
 def test_metrics_of_a_hand_worked_case():

@@ -34,10 +34,7 @@ def test_its_settings_survive_a_record(method, profile):
 @pytest.mark.gpu
 @pytest.mark.parametrize("method", METHODS)
 def test_cuda_agrees_with_the_cpu(method):
-    runs = {
-        device: [run(method, "demo", device=device, seed=seed) for seed in range(3)]
-        for device in ("cpu", "cuda")
-    }
+    runs = {device: [run(method, "demo", device=device, seed=seed) for seed in range(3)] for device in ("cpu", "cuda")}
     assert runs["cuda"][0].record.device == "cuda"
     cpu, cuda = (np.mean([result.metrics["mrr"] for result in results]) for results in runs.values())
     assert cuda == pytest.approx(cpu, abs=0.04)
@@ -48,9 +45,7 @@ def test_cuda_agrees_with_the_cpu(method):
     ("method", "dataset", "settings", "least"),
     [
         ("rpalign", "dbp15k-zh-en", {"iterations": 3, "width": 64}, 0.25),
-        pytest.param(
-            "rpalign", "openea-d-y-15k", {"iterations": 6, "width": 64}, 0.25, marks=pytest.mark.slow
-        ),
+        pytest.param("rpalign", "openea-d-y-15k", {"iterations": 6, "width": 64}, 0.25, marks=pytest.mark.slow),
         pytest.param("gaea", "dbp15k-zh-en", {"epochs": 10}, 0.4, marks=pytest.mark.slow),
     ],
 )

@@ -77,7 +77,7 @@ def test_each_ablation_removes_its_own_term(posed):
 
 
 def test_without_relations_only_the_neighbour_vector_is_left(posed):
-    assert fit(Gaea.configured("smoke", relations=False, epochs=1), posed[0], Runtime()).source.shape[1] == 32
+    assert fit(Gaea.configured("smoke", relations=False, epochs=1), posed[0], Runtime()).source.shape[1] == 64
 
 
 def test_training_stops_when_validation_does_not_improve(posed):

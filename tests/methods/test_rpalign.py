@@ -46,8 +46,7 @@ def test_swapping_replaces_one_end_at_a_time():
 def test_the_paper_profile_has_the_papers_schedules_and_budget():
     paper = RpAlign.configured("paper")
     shares = [
-        self_training.labelled_share(n, paper.warm_up, paper.first_share, paper.share_increase)
-        for n in range(1, 14)
+        self_training.labelled_share(n, paper.warm_up, paper.first_share, paper.share_increase) for n in range(1, 14)
     ]
     assert shares == pytest.approx([0, 0, 0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1])
     assert [paper.rate_at(n) for n in (2, 3, 20, 21)] == pytest.approx([1e-4, 2e-5, 2e-5, 4e-6])
@@ -55,9 +54,7 @@ def test_the_paper_profile_has_the_papers_schedules_and_budget():
     assert paper.interaction().initial_modulus() == pytest.approx(0.026)
 
 
-RANKING = Ranking(
-    np.arange(3), np.array([[0, 1], [0, 3], [2, 1]]), np.array([[9.0, 8.9], [8.0, 7.0], [5.0, 1.0]])
-)
+RANKING = Ranking(np.arange(3), np.array([[0, 1], [0, 3], [2, 1]]), np.array([[9.0, 8.9], [8.0, 7.0], [5.0, 1.0]]))
 
 
 def propose(older=None, scores=(), by_lead=False, choices=1):
@@ -121,10 +118,6 @@ def test_the_paper_profile_learns_through_the_same_code(posed):
 def test_prediction_is_the_score_of_the_anchor_triple(posed):
     method, task = RpAlign.configured("smoke"), posed[0]
     model = method._model(task, Runtime())
-    phases = (
-        model.entities.weight[3] + model.relations.weight[-1] - model.entities.weight[task.source.size + 5]
-    )
+    phases = model.entities.weight[3] + model.relations.weight[-1] - model.entities.weight[task.source.size + 5]
     expected = method.margin * (1 - method.reach * (1 - torch.cos(phases)).mean())
-    assert method._scorer(model, task).pair_scores(np.array([[3, 5]]))[0] == pytest.approx(
-        expected.item(), abs=1e-5
-    )
+    assert method._scorer(model, task).pair_scores(np.array([[3, 5]]))[0] == pytest.approx(expected.item(), abs=1e-5)

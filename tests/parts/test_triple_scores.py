@@ -37,9 +37,7 @@ def test_scores_gradients_and_search_agree_with_the_plain_formula(kind, backward
     fast, mix = interaction.compare(queries[None], other[None], MODULUS)[0], torch.randn(5, 5)
     torch.testing.assert_close(fast, plain)
     torch.testing.assert_close(*(torch.autograd.grad((found * mix).sum(), inputs) for found in (fast, plain)))
-    ranking = interaction.search(queries.detach(), other.detach(), MODULUS).top_k(
-        np.arange(5), np.arange(5), 5
-    )
+    ranking = interaction.search(queries.detach(), other.detach(), MODULUS).top_k(np.arange(5), np.arange(5), 5)
     assert ranking.scores == pytest.approx(plain.detach().sort(descending=True).values.numpy(), abs=1e-5)
 
 
@@ -64,14 +62,10 @@ def test_triples_are_drawn_in_proportion_to_their_weights():
 
 def test_a_row_update_touches_only_the_rows_read():
     table = RowRmsTable(torch.zeros(3, 2))
-    (
-        table.read(torch.tensor([0, 0, 2])) * torch.tensor([[3.0, 4.0], [3.0, 4.0], [0.0, -7.0]])
-    ).sum().backward()
+    (table.read(torch.tensor([0, 0, 2])) * torch.tensor([[3.0, 4.0], [3.0, 4.0], [0.0, -7.0]])).sum().backward()
     table.update(0.1)
     twice = -0.1 * torch.tensor([6.0, 8.0]) / math.sqrt(12.5 * 2)
-    torch.testing.assert_close(
-        table.weight, torch.stack([twice, torch.zeros(2), torch.tensor([0, 0.1 * 2**0.5])])
-    )
+    torch.testing.assert_close(table.weight, torch.stack([twice, torch.zeros(2), torch.tensor([0, 0.1 * 2**0.5])]))
 
 
 def test_tables_that_share_one_gradient_both_descend():
@@ -99,9 +93,7 @@ def test_the_adam_table_is_torchs_adam_with_the_cubic_penalty():
 def test_a_negative_that_is_a_training_triple_is_left_alone(backward, known):
     interaction = interactions.SquaredPRotatE(4, 3.0, 1.0)
     before = interaction.initial(4)
-    model = TripleModel(
-        interaction, RowRmsTable(before.clone()), RowRmsTable(interaction.initial(1)), None, 1, 1
-    )
+    model = TripleModel(interaction, RowRmsTable(before.clone()), RowRmsTable(interaction.initial(1)), None, 1, 1)
     filter_ = KnownTriples.of(np.array([[0, 0, 1], known]), 4, Runtime())
     model.step(torch.tensor([[[0, 0, 1]]]), torch.tensor([[2, 3]]), backward, 0.1, filter_)
     assert (model.entities.weight != before).any(dim=1).tolist() == [True, True, False, True]

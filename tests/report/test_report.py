@@ -27,18 +27,14 @@ TABLE = Table("Names & more", pd.DataFrame({"Name": HOSTILE, "Gap": "+0.010 ± 0
 
 
 def runs_of(**variants):
-    rows = [
-        (name, "D", fold, 0, value) for name, values in variants.items() for fold, value in enumerate(values)
-    ]
+    rows = [(name, "D", fold, 0, value) for name, values in variants.items() for fold, value in enumerate(values)]
     return pd.DataFrame(rows, columns=["variant", "dataset", "fold", "seed", "hits@1"]).assign(record=True)
 
 
 def test_a_paired_effect_is_scipys_paired_t_interval():
     first, second = [0.50, 0.62, 0.71, 0.43], [0.49, 0.60, 0.70, 0.40]
     found = statistics.effect(runs_of(a=first, b=second), "a", "b")
-    assert (found.low, found.high) == pytest.approx(
-        tuple(stats.ttest_rel(first, second).confidence_interval())
-    )
+    assert (found.low, found.high) == pytest.approx(tuple(stats.ttest_rel(first, second).confidence_interval()))
 
 
 def test_single_runs_borrow_the_seed_noise_or_decide_nothing():
@@ -106,7 +102,5 @@ def test_every_table_compiles(root, tmp_path):
     tables = [TABLE.latex(), *(path.read_text() for path in root.glob("results/tables/*.tex"))]
     preamble = r"\documentclass{article}\usepackage{booktabs,adjustbox}\begin{document}"
     (tmp_path / "all.tex").write_text(preamble + "\\clearpage\n".join(tables) + r"\end{document}")
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"], capture_output=True
-    )
+    done = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"], capture_output=True)
     assert done.returncode == 0, done.stdout[-1500:]

@@ -70,9 +70,7 @@ def align(
     assert isinstance(scorer, ListScorer)
     given = (source, target, seeds, rejected, source_attributes, target_attributes)
     inputs = tuple(Path(path).expanduser().resolve() for path in given if isinstance(path, str | Path))
-    return Alignment(
-        graphs, posed, scorer, exported, min_confidence, bases, inputs, runtime.facts.get("trust", 1.0)
-    )
+    return Alignment(graphs, posed, scorer, exported, min_confidence, bases, inputs, runtime.facts.get("trust", 1.0))
 
 
 def _listed(names: Names) -> list[str]:
@@ -95,9 +93,7 @@ def _signals(signals: Names | None, reads_text: bool) -> list[str]:
 def _column_names(columns: Names) -> list[list[str]]:
     names = _split(columns)
     if len(names) % 3:
-        raise KgalignError(
-            f"Name three columns, the head's, the relation's and the tail's; got {', '.join(names)}."
-        )
+        raise KgalignError(f"Name three columns, the head's, the relation's and the tail's; got {', '.join(names)}.")
     return [names[first : first + 3] for first in range(0, len(names), 3)]
 
 
@@ -129,9 +125,7 @@ def _links(
     rejected: LinkInput | None,
     bases: tuple[str, str],
 ) -> tuple[Ids, Ids]:
-    known = (
-        no_links() if seeds is None else resolve(read_links(seeds, "seed"), graphs, bases, one_to_one=True)
-    )
+    known = no_links() if seeds is None else resolve(read_links(seeds, "seed"), graphs, bases, one_to_one=True)
     if rejected is None:
         return known, no_links()
     links = read_links(rejected, "rejected", negative=True)

@@ -73,6 +73,12 @@ class Alignment:
         table = self._frame(ranking.pairs(), ranking.scores[listed]).assign(rank=np.nonzero(listed)[1] + 1)
         return table.sort_values(["source", "rank"], ignore_index=True)
 
+    @property
+    def seeds(self) -> list[tuple[str, str]]:
+        """The links that were given."""
+        source, target = (user.graph.names for user in self.graphs)
+        return [(source[i], target[j]) for i, j in self.posed.task.seeds]
+
     def doubtful(self, low: float = 0.1, high: float = 0.9) -> pd.DataFrame:
         """The best pairs whose confidence lies between the bounds: where a person's verdict helps most."""
         table = self._one_to_one
@@ -89,18 +95,14 @@ class Alignment:
         if target is None:
             name = self.graphs[0].graph.names[self.graphs[0].graph.find(source)[0]]
             if (listed := self.candidates.loc[self.candidates["source"] == name, "target"]).empty:
-                raise KgalignError(
-                    f"'{source}' has no candidate. Name a target to see the evidence for that pair."
-                )
+                raise KgalignError(f"'{source}' has no candidate. Name a target to see the evidence for that pair.")
             target = listed.iloc[0]
         return self._evidence.explain(source, target)
 
     @property
     def relations(self) -> pd.DataFrame:
         """The matched relations and attributes."""
-        return self._evidence.matched_relations().drop_duplicates(
-            ["source relation", "target relation", "inverse"]
-        )
+        return self._evidence.matched_relations().drop_duplicates(["source relation", "target relation", "inverse"])
 
     @property
     def weights(self) -> pd.DataFrame:
@@ -116,9 +118,7 @@ class Alignment:
             (candidates, "candidates", export.TABLES),
             (relations, "relations", export.TABLES),
         ]
-        files = [
-            (Path(path).expanduser(), name, formats) for path, name, formats in wanted if path is not None
-        ]
+        files = [(Path(path).expanduser(), name, formats) for path, name, formats in wanted if path is not None]
         export.check_outputs([path for path, _, _ in files], self.inputs)
         with ExitStack() as stack:
             for path, name, formats in files:
@@ -128,12 +128,10 @@ class Alignment:
     def summary(self) -> str:
         table, task = self._one_to_one, self.posed.task
         found = table.loc[~table["seed"] & (table["confidence"] >= self.min_confidence), "confidence"]
-        lines = [f"Read {graph}." for graph in self.graphs]
+        lines = [f"Read {Path(graph.origin).name}: {graph.counts}." for graph in self.graphs]
         lines.append(f"Seeds: {len(task.seeds):,}. Rejected pairs: {len(task.clues.rejected):,}.")
         lines.append(f"Signals used: {', '.join(self.posed.used) or 'none'}.")
-        if ignored := [
-            name for name, weight in self.posed.weights.items() if not weight and name.startswith("names")
-        ]:
+        if ignored := [name for name, weight in self.posed.weights.items() if not weight and name.startswith("names")]:
             lines.append(f"Given no weight, since nothing bears them out: {'; '.join(ignored)}.")
         if self.trust < 0.8:
             lines.append(
@@ -141,9 +139,7 @@ class Alignment:
             )
         if found.empty:
             advice = "" if len(task.seeds) else " Without shared names or values, some seed links are needed."
-            return "\n".join(
-                [*lines, f"Found no links with confidence {self.min_confidence:g} or more.{advice}"]
-            )
+            return "\n".join([*lines, f"Found no links with confidence {self.min_confidence:g} or more.{advice}"])
         ending = f"Found {len(found):,} new links with confidence {self.min_confidence:g} or more"
         return "\n".join([*lines, f"{ending}; their estimated precision is {found.mean():.2f}."])
 

@@ -28,12 +28,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         scores = f"precision {self.precision:.4f}\nrecall    {self.recall:.4f}\nF1        {self.f1:.4f}\n"
-        scores += (
-            f"{self.right:,} right and {self.wrong:,} wrong, against {self.reference:,} reference links."
-        )
-        unjudged = (
-            f"\n{self.unjudged:,} links were not judged, since the reference has neither of their entities."
-        )
+        scores += f"{self.right:,} right and {self.wrong:,} wrong, against {self.reference:,} reference links."
+        unjudged = f"\n{self.unjudged:,} links were not judged, since the reference has neither of their entities."
         return scores + (unjudged if self.unjudged else "")
 
 

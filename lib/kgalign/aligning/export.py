@@ -67,10 +67,7 @@ def _same_as(links: pd.DataFrame) -> str:
 
 
 def _alignment(links: pd.DataFrame) -> str:
-    cells = (
-        CELL.format(quoteattr(s), quoteattr(t), c)
-        for s, t, c in links[["source", "target", "confidence"]].values
-    )
+    cells = (CELL.format(quoteattr(s), quoteattr(t), c) for s, t, c in links[["source", "target", "confidence"]].values)
     return ALIGNMENT.format("".join(cells))
 
 
@@ -127,9 +124,7 @@ def rendered(table: pd.DataFrame, path: Path, formats: dict[str, Format], bases:
     kind = format_of(path, formats)
     if kind.needs_iris:
         sides = zip(("source", "target"), bases, strict=True)
-        table = table.assign(
-            **{side: [as_iri(name, base, side) for name in table[side]] for side, base in sides}
-        )
+        table = table.assign(**{side: [as_iri(name, base, side) for name in table[side]] for side, base in sides})
     content = kind.render(table).encode()
     return gzip.compress(content, mtime=0) if path.suffix.lower() == ".gz" else content
 
@@ -139,9 +134,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     taken = [found for path in inputs for found in (_data_files(path) if path.is_dir() else [path])]
     for path in outputs:
         for other in taken:
-            if path.resolve() == other.resolve() or (
-                path.exists() and other.exists() and path.samefile(other)
-            ):
+            if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
                 raise KgalignError(f"{path} is also an input or another output. Choose another name for it.")
         nearest = next(folder for folder in path.resolve().parents if folder.exists())
         if path.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):

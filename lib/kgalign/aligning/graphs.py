@@ -52,9 +52,7 @@ class UserGraph:
         leaf = ~np.isin(tails, np.concatenate([heads, self.literals["entity"]])) & self.leaves_are_values
         columns = heads[leaf], self.graph.relations[relations[leaf]], self.graph.names[tails[leaf]]
         leaves = pd.DataFrame(dict(zip(self.literals, columns, strict=True)))
-        return pd.concat([self.literals, leaves], ignore_index=True).astype(
-            {"attribute": object, "text": object}
-        )
+        return pd.concat([self.literals, leaves], ignore_index=True).astype({"attribute": object, "text": object})
 
     def is_label(self, attributes: pd.Series) -> pd.Series:
         return attributes.isin([name for name in attributes.unique() if _is_among(name, LABELS)])
@@ -77,12 +75,25 @@ class UserGraph:
         wanted = [iri for iri in self.classes if name == iri or name.lower() == local_name(iri).lower()]
         return self._types.loc[self._types["text"].isin(wanted), "entity"].to_numpy(dtype=np.int64)
 
-    def __repr__(self) -> str:
+    @property
+    def counts(self) -> str:
         graph = self.graph
-        counts = (
-            f"{graph.size:,} entities, {len(graph.triples):,} triples of {len(graph.relations):,} relations"
-        )
-        return f"{self.origin}: {counts}, {len(self.literals):,} literal values"
+        triples = f"{len(graph.triples):,} triples of {len(graph.relations):,} relations"
+        return f"{graph.size:,} entities, {triples}, {len(self.literals):,} literal values"
+
+    def sample(self, count: int = 3) -> pd.DataFrame:
+        """A few triples and a few literals, as they were understood."""
+        names, (heads, relations, tails) = self.graph.names, self.graph.triples[:count].T
+        rows = [
+            (*row, "entity") for row in zip(names[heads], self.graph.relations[relations], names[tails], strict=True)
+        ]
+        rows += [
+            (names[entity], attribute, text, "literal") for entity, attribute, text in self.literals.to_numpy()[:count]
+        ]
+        return pd.DataFrame(rows, columns=["head", "relation", "tail", "tail is"])
+
+    def __repr__(self) -> str:
+        return f"{self.origin}: {self.counts}"
 
 
 def read_graph(
@@ -107,11 +118,7 @@ def read_graph(
         parts = [_read_triples(table, origin, columns)]
     if attribute_file is not None:
         extra = as_input(attribute_file)
-        rows = (
-            text_rows(extra, 3)
-            if isinstance(extra, Path) and ending(extra) in ("", ".txt", ".tsv", ".csv")
-            else []
-        )
+        rows = text_rows(extra, 3) if isinstance(extra, Path) and ending(extra) in ("", ".txt", ".tsv", ".csv") else []
         if rows and all(len(cells) == 1 for _, cells in rows):
             attributes = [*attributes, *(cells[0] for _, cells in rows)]
         else:
@@ -119,9 +126,7 @@ def read_graph(
     frame = pd.concat(parts, ignore_index=True)
     if frame.empty:
         raise KgalignError(f"{origin} holds no triples, so there is nothing to align.")
-    named = [
-        name for name in frame["relation"].unique() if name in attributes or local_name(name) in attributes
-    ]
+    named = [name for name in frame["relation"].unique() if name in attributes or local_name(name) in attributes]
     frame["literal"] |= frame["relation"].isin(named)
     return _numbered(frame, origin, side, leaves_are_values=not (is_rdf or is_folder))
 
@@ -171,9 +176,7 @@ def _numbered(frame: pd.DataFrame, origin: str, side: int, leaves_are_values: bo
     relations, relation_names = pd.factorize(edges["relation"].to_numpy(dtype=object), sort=True)
     names = names[order]
     graph = Graph(distinct_rows(np.stack([heads, relations, tails], axis=1)), names, names, relation_names)
-    literals = pd.DataFrame(
-        {"entity": owners, "attribute": values["relation"].array, "text": values["tail"].array}
-    )
+    literals = pd.DataFrame({"entity": owners, "attribute": values["relation"].array, "text": values["tail"].array})
     literals = literals[literals["text"] != ""].drop_duplicates()
     blank = np.array([name.startswith(rdf.BLANK) for name in names])
     return UserGraph(origin, graph, literals, blank, leaves_are_values)

@@ -26,18 +26,12 @@ def opened(path: Path, text: bool = True) -> Iterator[IO[Any]]:
     open_file: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         if (size := path.stat().st_size) > MOST_BYTES:
-            raise KgalignError(
-                f"{path} has {size / 2**30:.0f} GB; the limit is {MOST_BYTES // 2**30} GB a file."
-            )
-        with (
-            open_file(path, "rt", encoding="utf-8-sig", newline="") if text else open_file(path, "rb") as file
-        ):
+            raise KgalignError(f"{path} has {size / 2**30:.0f} GB; the limit is {MOST_BYTES // 2**30} GB a file.")
+        with open_file(path, "rt", encoding="utf-8-sig", newline="") if text else open_file(path, "rb") as file:
             yield file
     except UnicodeDecodeError:
         with open_file(path, "rb") as file:
-            line = next(
-                (n for n, raw in enumerate(file, 1) if raw.decode(errors="ignore").encode() != raw), 1
-            )
+            line = next((n for n, raw in enumerate(file, 1) if raw.decode(errors="ignore").encode() != raw), 1)
         raise KgalignError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
     except (OSError, EOFError, zlib.error) as error:
         raise KgalignError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None

@@ -39,9 +39,7 @@ class Links:
     unit: str = "line"
 
     def fail(self, problems: list[tuple[int, str]]) -> KgalignError:
-        lines = [
-            f"{self.origin}, {self.unit} {place}: {problem}" for place, problem in sorted(problems)[:REPORTED]
-        ]
+        lines = [f"{self.origin}, {self.unit} {place}: {problem}" for place, problem in sorted(problems)[:REPORTED]]
         rest = [f"... and {len(problems) - REPORTED} more."] if len(problems) > REPORTED else []
         return KgalignError("\n".join(lines + rest))
 
@@ -82,9 +80,7 @@ def _prefixes(path: Path) -> dict[str, str]:
     if not any("curie_map" in line for line in start):
         return declared
     try:
-        return dict(
-            yaml.load("".join(line[1:].rstrip() + "\n" for line in start), yaml.BaseLoader)["curie_map"]
-        )
+        return dict(yaml.load("".join(line[1:].rstrip() + "\n" for line in start), yaml.BaseLoader)["curie_map"])
     except (yaml.YAMLError, KeyError, TypeError, ValueError) as error:
         raise KgalignError(f"{path}: the SSSOM header has no readable curie_map: {error}") from None
 
@@ -125,10 +121,7 @@ def _read_alignment(path: Path, root: ElementTree.Element) -> Links:
     """By local names, since real files write the namespace in several ways."""
     rows = {}
     for number, cell in enumerate(root.iterfind(".//{*}Cell"), 1):
-        ends = [
-            [value for end in cell.iterfind(f"{{*}}entity{n}") for value in end.attrib.values()]
-            for n in (1, 2)
-        ]
+        ends = [[value for end in cell.iterfind(f"{{*}}entity{n}") for value in end.attrib.values()] for n in (1, 2)]
         if not all(ends):
             raise KgalignError(f"{path}, cell {number}: entity1 or entity2 has no rdf:resource.")
         if cell.findtext("{*}relation", "=").strip() == "=":
@@ -157,7 +150,9 @@ def resolve(
         side = int(ids[row, 0] >= 0)
         problem = f"'{written[row, side]}' is no entity of {graphs[side].origin}."
         if swapped[row]:
-            problem = f"the columns are swapped: '{written[row, 0]}' is in the target graph, and the source comes first."
+            problem = (
+                f"the columns are swapped: '{written[row, 0]}' is in the target graph, and the source comes first."
+            )
         elif row == 0 and (ids[0] < 0).all() and links.unit == "line":
             problem += " If this is a header, name the columns source and target."
         problems.append((places[row], problem))
@@ -168,15 +163,11 @@ def resolve(
             for row in distinct:
                 if (earlier := first.setdefault(ids[row, side], row)) != row:
                     name = graphs[side].graph.names[ids[row, side]]
-                    problems.append(
-                        (places[row], f"'{name}' is linked otherwise at {links.unit} {places[earlier]}.")
-                    )
+                    problems.append((places[row], f"'{name}' is linked otherwise at {links.unit} {places[earlier]}."))
     if seeds is not None:
         known = set(map(tuple, seeds.tolist()))
         problems += [
-            (places[n], "this pair is a seed too.")
-            for n, pair in enumerate(ids.tolist())
-            if tuple(pair) in known
+            (places[n], "this pair is a seed too.") for n, pair in enumerate(ids.tolist()) if tuple(pair) in known
         ]
     if problems:
         raise links.fail(problems)

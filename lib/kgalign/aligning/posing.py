@@ -16,6 +16,7 @@ from kgalign.data.graph import Clues, Graph, Ids, Task, distinct_rows, no_links
 
 SIGNALS = ("structure", "names", "values")
 NAME_ODDS, NAME_POWER = 30_000, 5  # a name of similarity s adds log(1 + weight·30000·s⁵)
+NAME_WEIGHT = 1.4  # against the other evidence
 TESTED_ATTRIBUTES = 60  # the commonest; the others are kept untested
 RARE_VALUE = 3  # holders on each side; a commoner value singles nobody out
 
@@ -56,12 +57,10 @@ def pose(
         source, target, fixed = joined
         used.append("values")
     odds = [
-        weights[name] * signal.similarity.power(NAME_POWER)
-        for name, signal in name_signals.items()
-        if weights[name]
+        weights[name] * signal.similarity.power(NAME_POWER) for name, signal in name_signals.items() if weights[name]
     ]
     if odds:
-        direct["name"] = csr_array((NAME_ODDS * reduce(lambda a, b: a.maximum(b), odds)).log1p())
+        direct["name"] = NAME_WEIGHT * csr_array((NAME_ODDS * reduce(lambda a, b: a.maximum(b), odds)).log1p())
         direct["name"].resize((source.size, target.size))
         used.append("names")
     clues = Clues(direct, fixed, rejected)
@@ -121,9 +120,7 @@ class _Values:
             )
         return found
 
-    def joined(
-        self, graphs: tuple[Graph, Graph], weights: dict[str, float]
-    ) -> tuple[Graph, Graph, csr_array] | None:
+    def joined(self, graphs: tuple[Graph, Graph], weights: dict[str, float]) -> tuple[Graph, Graph, csr_array] | None:
         """The graphs with each value that the other graph also has as one more entity, and the beliefs in those."""
         if self.similarity is None:
             return None
@@ -134,8 +131,7 @@ class _Values:
         if not len(wanted):
             return None
         source, target = (
-            _with_values(g, side[side["value"].isin(s)])
-            for g, side, s in zip(graphs, rows, shared, strict=True)
+            _with_values(g, side[side["value"].isin(s)]) for g, side, s in zip(graphs, rows, shared, strict=True)
         )
         between = self.similarity[shared[0]][:, shared[1]]
         return source, target, csr_array(block_diag([csr_array(tuple(self.sizes)), between]))
@@ -145,8 +141,6 @@ def _with_values(graph: Graph, rows: pd.DataFrame) -> Graph:
     _, first, nodes = np.unique(rows["value"], return_index=True, return_inverse=True)
     attributes, attribute_names = pd.factorize(rows["attribute"].to_numpy(dtype=object), sort=True)
     triples = np.stack([rows["entity"], len(graph.relations) + attributes, graph.size + nodes], axis=1)
-    names = np.concatenate(
-        [graph.names, np.array([f'"{text}"' for text in rows["text"].iloc[first]], dtype=object)]
-    )
+    names = np.concatenate([graph.names, np.array([f'"{text}"' for text in rows["text"].iloc[first]], dtype=object)])
     relations = np.concatenate([graph.relations, attribute_names])
     return Graph(distinct_rows(np.concatenate([graph.triples, triples])), names, names, relations)

@@ -42,14 +42,9 @@ def read_rdf(path: Path) -> pd.DataFrame:
 
     with opened(path) as file:
         try:
-            quads = parse(
-                read_xml(path) if kind == RdfFormat.RDF_XML else file, kind, base_iri=BASE, lenient=True
-            )
+            quads = parse(read_xml(path) if kind == RdfFormat.RDF_XML else file, kind, base_iri=BASE, lenient=True)
             rows = limited(
-                (
-                    (text(q.subject), q.predicate.value, text(tail := q.object), type(tail) is Literal)
-                    for q in quads
-                ),
+                ((text(q.subject), q.predicate.value, text(tail := q.object), type(tail) is Literal) for q in quads),
                 path,
             )
         except SyntaxError as error:

@@ -21,13 +21,11 @@ def names_of(graph: UserGraph, use_labels: bool) -> pd.DataFrame:
     labels = rows.loc[graph.is_label(rows["attribute"]) & use_labels, ["entity", "text"]].assign(kind=LABEL)
     others = np.setdiff1d(np.flatnonzero(~graph.blank), labels["entity"])
     parts = [spelling.spaced(part) for part in spelling.own_parts(graph.graph.names[others])]
-    names = pd.concat(
-        [labels, pd.DataFrame({"entity": others, "text": parts, "kind": WORDS})], ignore_index=True
-    )
+    names = pd.concat([labels, pd.DataFrame({"entity": others, "text": parts, "kind": WORDS})], ignore_index=True)
     names["plain"] = [spelling.plain_text(text) for text in names["text"]]
-    names.loc[
-        np.array(spelling.are_serial(names["plain"].tolist()), dtype=bool) & (names["kind"] == WORDS), "kind"
-    ] = SERIAL
+    names.loc[np.array(spelling.are_serial(names["plain"].tolist()), dtype=bool) & (names["kind"] == WORDS), "kind"] = (
+        SERIAL
+    )
     return names[names["plain"] != ""].astype({"entity": np.int64})
 
 
@@ -46,17 +44,10 @@ def name_similarities(
             _paired(worded, "plain", lambda a, b: similarity.by_letters(a, b, NAMES_KEPT, LEAST_NAME_COSINE)),
         ]
         if encoder and all(len(side) for side in worded):
-            found.append(
-                _paired(worded, "text", lambda a, b: similarity.by_meaning(a, b, NAMES_KEPT, encoder, device))
-            )
+            found.append(_paired(worded, "text", lambda a, b: similarity.by_meaning(a, b, NAMES_KEPT, encoder, device)))
     if not found:
         return {}
-    best = (
-        pd.concat(found)
-        .groupby(["kind_x", "kind_y", "entity_x", "entity_y"])["similarity"]
-        .max()
-        .reset_index()
-    )
+    best = pd.concat(found).groupby(["kind_x", "kind_y", "entity_x", "entity_y"])["similarity"].max().reset_index()
     return {
         kinds: csr_array((part["similarity"], (part["entity_x"], part["entity_y"])), shape=sizes)
         for kinds, part in best.groupby(["kind_x", "kind_y"])
@@ -67,9 +58,7 @@ def _rare(texts: pd.Series) -> pd.Series:
     return texts.map(texts.value_counts()) <= NAMES_KEPT
 
 
-def _paired(
-    names: Sequence[pd.DataFrame], column: str, compare: Callable[[list, list], csr_array]
-) -> pd.DataFrame:
+def _paired(names: Sequence[pd.DataFrame], column: str, compare: Callable[[list, list], csr_array]) -> pd.DataFrame:
     """Each distinct text is compared once."""
     target_names = names[1][_rare(names[1][column])]
     (source_codes, source_texts), (target_codes, target_texts) = (
@@ -78,31 +67,25 @@ def _paired(
     found = coo_array(compare(list(source_texts), list(target_texts)))
     pairs = pd.DataFrame({"row": found.row, "column": found.col, "similarity": found.data.astype(float)})
     first, second = names[0].assign(row=source_codes), target_names.assign(column=target_codes)
-    return pairs.merge(first[["row", "entity", "kind"]]).merge(
-        second[["column", "entity", "kind"]], on="column"
-    )
+    return pairs.merge(first[["row", "entity", "kind"]]).merge(second[["column", "entity", "kind"]], on="column")
 
 
 def values_of(graph: UserGraph) -> pd.DataFrame:
     """Rows of entity, attribute and value."""
     rows = graph.values.copy()
     readings = {text: sorted(spelling.spellings(text)) for text in rows["text"].unique()}
-    rows["value"] = [tuple(readings[text]) for text in rows["text"]]
-    return rows[[bool(value) for value in rows["value"]]].astype({"entity": np.int64})
+    rows["value"] = pd.Series([tuple(readings[text]) for text in rows["text"]], rows.index, dtype=object)
+    return rows[np.array([bool(value) for value in rows["value"]], dtype=bool)].astype({"entity": np.int64})
 
 
 def value_similarities(source: Sequence[tuple[str, ...]], target: Sequence[tuple[str, ...]]) -> csr_array:
     """1 for values that share a reading, and less for texts that are nearly the same."""
     readings = [
-        pd.Series(list(side), dtype=object).explode().rename("reading").reset_index()
-        for side in (source, target)
+        pd.Series(list(side), dtype=object).explode().rename("reading").reset_index() for side in (source, target)
     ]
     equal = readings[0].merge(readings[1], on="reading").drop_duplicates(["index_x", "index_y"])
     shape = (len(source), len(target))
     exact = csr_array((np.ones(len(equal)), (equal["index_x"], equal["index_y"])), shape=shape)
-    texts = (
-        [("" if value[0].startswith(spelling.EXACT) else value[0]) for value in side]
-        for side in (source, target)
-    )
+    texts = ([("" if value[0].startswith(spelling.EXACT) else value[0]) for value in side] for side in (source, target))
     near = similarity.by_letters(*texts, VALUES_KEPT, LEAST_VALUE_COSINE).power(NEAR_VALUE_POWER)
     return csr_array(exact.maximum(near))

@@ -72,12 +72,9 @@ def own_parts(identifiers: Sequence[str]) -> list[str]:
     """Each identifier less the namespace that it shares with others. A name may itself hold a slash: AC/DC."""
     spaces = [match[0] if (match := re.match(r".*[/#]|[\w.-]+:(?=\S)", name)) else "" for name in identifiers]
     counts = Counter(spaces)
-    common = sorted(
-        (s for s, n in counts.items() if s and n >= max(3, len(spaces) / 100)), key=len, reverse=True
-    )
+    common = sorted((s for s, n in counts.items() if s and n >= max(3, len(spaces) / 100)), key=len, reverse=True)
     shared = {
-        space: next((c for c in common if space.startswith(c)), space if "://" in space else "")
-        for space in counts
+        space: next((c for c in common if space.startswith(c)), space if "://" in space else "") for space in counts
     }
     return [unquote(name[len(shared[space]) :]) for name, space in zip(identifiers, spaces, strict=True)]
 
@@ -86,9 +83,7 @@ def are_serial(names: Sequence[str]) -> list[bool]:
     """Which plain names are serial numbers or codes: many differ in their digits alone, or they are hashes."""
     patterns = [re.sub(r"\d+", "#", name) for name in names]
     counts, many = Counter(patterns), max(3, len(names) / 100)
-    return [
-        ("#" in p and counts[p] >= many) or re.search(r"#[a-z]+#[a-z]+#", p) is not None for p in patterns
-    ]
+    return [("#" in p and counts[p] >= many) or re.search(r"#[a-z]+#[a-z]+#", p) is not None for p in patterns]
 
 
 def spaced(part: str) -> str:

@@ -36,9 +36,7 @@ class Columns:
             *([[name] for name in names] for names in named),
             map(str.split, self.usual.values()),
         ]:
-            found = [
-                next((cells.index(n) for n in map(_plain, names) if n in cells), -1) for names in choices
-            ]
+            found = [next((cells.index(n) for n in map(_plain, names) if n in cells), -1) for names in choices]
             if -1 not in found and len(set(found)) == len(self.usual):
                 extra = {name: cells.index(_plain(name)) for name in self.optional if _plain(name) in cells}
                 return dict(zip(self.usual, found, strict=True)) | extra
@@ -65,9 +63,7 @@ def read_table(
     if places is None and (named or frame.shape[1] != len(columns.usual)):
         raise _no_header(origin, columns, named, f"its columns are {', '.join(map(str, frame.columns))}")
     places = places or dict(zip(columns.usual, range(frame.shape[1]), strict=True))
-    found = pd.DataFrame(
-        {name: _as_text(frame.iloc[:, place]) for name, place in places.items()}, dtype=object
-    )
+    found = pd.DataFrame({name: _as_text(frame.iloc[:, place]) for name, place in places.items()}, dtype=object)
     found.index += 1
     return found[(found != "").any(axis=1)]
 
@@ -105,9 +101,7 @@ def text_rows(path: Path, width: int) -> list[Row]:
 
 
 def _fit(lines: list[str], separator: str, width: int) -> int:
-    rows = (
-        (line.split("\t") for line in lines) if separator == "\t" else csv.reader(lines, delimiter=separator)
-    )
+    rows = (line.split("\t") for line in lines) if separator == "\t" else csv.reader(lines, delimiter=separator)
     if separator == " ":
         rows = (line.split() for line in lines if not line.startswith("#"))
     counts = Counter(len(row) for row in rows if len(row) == width or (len(row) > width and separator != " "))
@@ -127,18 +121,14 @@ def _split(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
             yield number, [cell.strip() for cell in cells]
             number = reader.line_num + 1
     except csv.Error as error:
-        raise KgalignError(
-            f"{path}, line {number}: a quote is not closed or not doubled ({error})."
-        ) from None
+        raise KgalignError(f"{path}, line {number}: a quote is not closed or not doubled ({error}).") from None
 
 
 def _unquoted(cell: str) -> str:
     return match[1].replace('""', '"') if (match := QUOTED.fullmatch(cell)) else cell
 
 
-def _from_rows(
-    rows: list[Row], columns: Columns, origin: str, named: Sequence[Sequence[str]]
-) -> pd.DataFrame:
+def _from_rows(rows: list[Row], columns: Columns, origin: str, named: Sequence[Sequence[str]]) -> pd.DataFrame:
     width = len(columns.usual)
     places = dict(zip(columns.usual, range(width), strict=True))
     for position, (_, header) in enumerate(rows[:LOOK_AHEAD]):
@@ -154,7 +144,7 @@ def _from_rows(
     rows = [
         row
         for row in rows
-        if not row[1][0].startswith("#") or len(row[1]) >= width == len(row[1][:width]) and any(row[1][1:])
+        if not row[1][0].startswith("#") or (len(row[1]) >= width == len(row[1][:width]) and any(row[1][1:]))
     ]
     least = max(places[name] for name in columns.usual) + 1
     for line, cells in rows:
@@ -163,9 +153,7 @@ def _from_rows(
                 f"{origin}, line {line}: expected {width} cells ({', '.join(columns.usual)}), found {len(cells)}. "
                 "A title or further columns need a header that names these; a cell with a separator needs quotes."
             )
-    found_cells = {
-        name: [cells[n] if n < len(cells) else "" for _, cells in rows] for name, n in places.items()
-    }
+    found_cells = {name: [cells[n] if n < len(cells) else "" for _, cells in rows] for name, n in places.items()}
     return pd.DataFrame(found_cells, index=[line for line, _ in rows], dtype=object)
 
 
@@ -173,8 +161,6 @@ def _is_data(cells: list[str], width: int) -> bool:
     return len(cells) == width and all(cells)
 
 
-def _no_header(
-    origin: str, columns: Columns, named: Sequence[Sequence[str]], what_is_there: str
-) -> KgalignError:
+def _no_header(origin: str, columns: Columns, named: Sequence[Sequence[str]], what_is_there: str) -> KgalignError:
     wanted = " or ".join(", ".join(names) for names in [*named, columns.usual])
     return KgalignError(f"{origin} has no columns named {wanted}: {what_is_there}.")

@@ -45,7 +45,9 @@ def weigh(signals: Mapping[str, Signal], task: Task) -> dict[str, float]:
         tests = [(np.sum(own[tested[:, 0]] == tested[:, 1]), 0.0, len(tested))]
         if len(tested) < ENOUGH_SEEDS:
             others = [other for key, other in nominated.items() if key != name]
-            tests += [_agreement(own, other) for other in others] + [edges.borne_out(own, others)]
+            tests += [_agreement(own, other) for other in others]
+            # Only the last may condemn a plausible signal, since the other signals may be accidents themselves.
+            tests += [edges.borne_out(own, others), edges.borne_out(own, [])]
         weights[name] = _weight(tests, signals[name].plausible)
     return weights
 
@@ -62,9 +64,7 @@ def _agreement(own: Ids, other: Ids) -> tuple[float, float, int]:
 
 def _weight(tests: list[tuple[float, float, int]], plausible: bool) -> float:
     """By the best test. An accident passes none, whereas a true signal may fail one that is itself an accident."""
-    rates = [
-        (hits - chance) / trials for hits, chance, trials in tests if hits - chance > 3 * chance**0.5 + 0.5
-    ]
+    rates = [(hits - chance) / trials for hits, chance, trials in tests if hits - chance > 3 * chance**0.5 + 0.5]
     weight = float(np.clip((max(rates, default=0) - NOISE) / (BORNE_OUT - NOISE), 0, 1))
     seed_trials, edge_trials = tests[0][2], tests[-1][2]
     untested = seed_trials < ENOUGH_SEEDS and edge_trials < ENOUGH_SEEDS
@@ -75,8 +75,7 @@ class _EdgeTest:
     def __init__(self, task: Task) -> None:
         self.seeds, self.size = task.seeds, task.target.size
         source, target = (
-            graph.triples[graph.triples[:, 0] != graph.triples[:, 2]][:, [0, 2]]
-            for graph in (task.source, task.target)
+            graph.triples[graph.triples[:, 0] != graph.triples[:, 2]][:, [0, 2]] for graph in (task.source, task.target)
         )
         self.source = distinct_rows(np.concatenate([source, source[:, ::-1]]))
         self.target = np.unique(np.concatenate([target, target[:, ::-1]]) @ [self.size, 1])
@@ -89,7 +88,8 @@ class _EdgeTest:
         placed[self.seeds[:, 0]] = self.seeds[:, 1]
         near, far = own[self.source[:, 0]], placed[self.source[:, 1]]
         near, far = (ends[(near >= 0) & (far >= 0)] for ends in (near, far))
-        if not len(self.target):
+        ends = np.divmod(self.target, self.size)
+        if not (np.isin(ends[0], near) & np.isin(ends[1], far)).any():  # the target says nothing of such entities
             return 0, 0.0, 0
         # Chance is the same test with the ends paired at random, which keeps the luck of hubs.
         shuffled = np.random.default_rng(0).permutation(far)
@@ -97,6 +97,4 @@ class _EdgeTest:
         return hits, chance, len(near)
 
     def _count(self, keys: Ids) -> int:
-        return int(
-            np.sum(self.target[np.searchsorted(self.target, keys).clip(max=len(self.target) - 1)] == keys)
-        )
+        return int(np.sum(self.target[np.searchsorted(self.target, keys).clip(max=len(self.target) - 1)] == keys))

@@ -25,8 +25,7 @@ def generate(size: int, seed: int = 0) -> Benchmark:
     links = np.stack([source_ids[shared], target_ids[shared]], axis=1)
     cuts = [int(SEEDS * len(links)), int((SEEDS + VALIDATION) * len(links))]
     folds = {
-        fold + 1: Split(*np.split(np.roll(links, fold * len(links) // FOLDS, axis=0), cuts))
-        for fold in range(FOLDS)
+        fold + 1: Split(*np.split(np.roll(links, fold * len(links) // FOLDS, axis=0), cuts)) for fold in range(FOLDS)
     }
     return Benchmark(source, target, folds)
 
@@ -45,9 +44,7 @@ def _world(size: int, rng: np.random.Generator) -> Ids:
     return np.stack([heads, relations, tails], axis=1)[heads != tails]
 
 
-def _view(
-    world: Ids, members: Ids, world_size: int, prefix: str, rng: np.random.Generator
-) -> tuple[Graph, Ids]:
+def _view(world: Ids, members: Ids, world_size: int, prefix: str, rng: np.random.Generator) -> tuple[Graph, Ids]:
     """The graph of `members` under fresh ids and relation names, and each world entity's id in it."""
     ids = np.full(world_size, -1)
     ids[members] = rng.permutation(len(members))

@@ -65,9 +65,7 @@ class Graph:
             if len(found := np.flatnonzero(column == wanted)):
                 return found[:1]
         close = get_close_matches(short_name(name), short.tolist(), n=5)
-        raise KgalignError(
-            f"The graph has no entity '{name}'." + (f" Close: {', '.join(close)}." if close else "")
-        )
+        raise KgalignError(f"The graph has no entity '{name}'." + (f" Close: {', '.join(close)}." if close else ""))
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,9 +74,7 @@ def read_rows(path: Path, columns: int) -> pd.DataFrame:
         line = error.object[: error.start].count(b"\n") + 1
         raise KgalignError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
     rows = {
-        n: line.split("\t" if "\t" in line else None)
-        for n, line in enumerate(map(str.strip, lines), 1)
-        if line
+        n: tuple(line.split("\t" if "\t" in line else None)) for n, line in enumerate(map(str.strip, lines), 1) if line
     }
     for number, row in rows.items():
         if len(row) != columns:
@@ -90,9 +88,7 @@ def read_benchmark(folder: Path) -> Benchmark:
     layout = layout_of(folder)
     source, target = (_read_graph(folder, layout, side) for side in (1, 2))
     indexes = pd.Index(source.labels, dtype=object), pd.Index(target.labels, dtype=object)
-    folds = {
-        number: _read_split(fold, layout, indexes) for number, fold in layout.fold_folders(folder).items()
-    }
+    folds = {number: _read_split(fold, layout, indexes) for number, fold in layout.fold_folders(folder).items()}
     return Benchmark(source, target, folds)
 
 

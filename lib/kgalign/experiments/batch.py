@@ -43,14 +43,10 @@ def reproduce(names: Sequence[str], parameters: Mapping[str, Any], processes: in
                 news = f"Hits@1 {outcome.metrics['hits@1']:.3f} in {outcome.seconds:.0f} s"
             else:
                 news = f"failed: {outcome}"
-                failures |= {
-                    name: f"{job.spec}: {outcome}" for name, keys in needs.items() if job.spec.key in keys
-                }
+                failures |= {name: f"{job.spec}: {outcome}" for name, keys in needs.items() if job.spec.key in keys}
             print(f"[{number}/{len(missing)}] {job.spec}: {news}", flush=True)
         for notebook in notebooks:
-            if notebook.name not in failures and (
-                problem := _execute(notebook, parameters, store.output_dir)
-            ):
+            if notebook.name not in failures and (problem := _execute(notebook, parameters, store.output_dir)):
                 failures[notebook.name] = problem
         print(f"Executed {len(notebooks) - len(failures)} of {len(notebooks)} notebooks.")
         if report := write_report(store.output_dir):
@@ -81,9 +77,7 @@ def _plan(
     return needs, missing
 
 
-def _announce(
-    needs: Mapping[str, set[str]], missing: Mapping[str, Job], profile: str, processes: int
-) -> None:
+def _announce(needs: Mapping[str, set[str]], missing: Mapping[str, Job], profile: str, processes: int) -> None:
     for name, keys in needs.items():
         print(f"  {name}: {len(keys)} runs, {len(keys & missing.keys())} to train")
     total = len(set().union(*needs.values()))
@@ -104,9 +98,7 @@ def _estimate(jobs: Sequence[Job], profile: str, processes: int) -> str:
             record for record in records.values() if record.method == spec.method_name
         ]
         seconds += [median(record.seconds for record in alike)] if alike else []
-    rest = (
-        f", apart from {len(jobs) - len(seconds)} runs of unknown length" if len(seconds) < len(jobs) else ""
-    )
+    rest = f", apart from {len(jobs) - len(seconds)} runs of unknown length" if len(seconds) < len(jobs) else ""
     return f"That is about {max(1, round(sum(seconds) / processes / 60))} minutes at the committed records' pace{rest}."
 
 

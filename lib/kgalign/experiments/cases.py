@@ -143,16 +143,13 @@ class Cases:
             "rank": int(np.flatnonzero(targets == link[1])[0]) + 1,
             "best_wrong": int(targets[targets != link[1]][0]),
             "top": [
-                [short_name(task.target.names[t]), p]
-                for t, p in zip(targets[:SHOWN], probabilities, strict=False)
+                [short_name(task.target.names[t]), p] for t, p in zip(targets[:SHOWN], probabilities, strict=False)
             ],
         }
         if isinstance(method, RpAlign):
             kinds = method.generated(task, model.notes["links"].numpy()).values()
             ends = np.concatenate(list(kinds))[:, [0, 2]]
-            opinion["generated"] = [
-                int((ends == entity).any(axis=1).sum()) for entity in task.joint_links(link)
-            ]
+            opinion["generated"] = [int((ends == entity).any(axis=1).sum()) for entity in task.joint_links(link)]
         return opinion
 
 

@@ -17,9 +17,7 @@ def checkout() -> Path | None:
 def require_checkout(what: str) -> Path:
     if root := checkout():
         return root
-    raise KgalignError(
-        f"{what} needs the notebooks and results of the repository. Clone it and run this there."
-    )
+    raise KgalignError(f"{what} needs the notebooks and results of the repository. Clone it and run this there.")
 
 
 def output_folder(path: str | Path) -> Path:
@@ -37,9 +35,7 @@ def commit() -> str | None:
         return None
     try:
         head, changes = (
-            subprocess.run(
-                ["git", *words], cwd=library, capture_output=True, text=True, check=True
-            ).stdout.strip()
+            subprocess.run(["git", *words], cwd=library, capture_output=True, text=True, check=True).stdout.strip()
             for words in (["rev-parse", "--short=12", "HEAD"], ["status", "--porcelain", "-uno", "."])
         )
     except (OSError, subprocess.CalledProcessError):

@@ -19,9 +19,7 @@ def evaluate(scorer: Scorer, decoder: str, task: Task, answers: Answers) -> dict
     rankings = decode(scorer, answers.sources, answers.targets)
     rows = np.searchsorted(answers.sources, answers.links[:, 0])
     ranks = {name: _ranks(ranking.rows(rows), answers) for name, ranking in rankings.items()}
-    analysis = {"ties": ranks[decoder].hits_at_1_by_tie_rule()} | _by_degree(
-        ranks[decoder], task, answers.links
-    )
+    analysis = {"ties": ranks[decoder].hits_at_1_by_tie_rule()} | _by_degree(ranks[decoder], task, answers.links)
     if isinstance(scorer, ListScorer) and scorer.probabilities:
         confidence = np.maximum(rankings["nearest"].scores[rows, 0], 0)
         analysis["calibration"] = calibration(confidence, ranks["nearest"].hits(1))
@@ -37,9 +35,7 @@ def history_line(step: Step, answers: Answers) -> dict[str, float]:
         judged = step.pairs[np.isin(step.pairs[:, 0], answers.links[:, 0])]
         if len(judged):
             truth = dict(answers.links.tolist())
-            line["pair_precision"] = float(
-                np.mean([truth[source] == target for source, target in judged.tolist()])
-            )
+            line["pair_precision"] = float(np.mean([truth[source] == target for source, target in judged.tolist()]))
     return line
 
 

@@ -61,11 +61,7 @@ class Notebook:
 
 def find_notebooks(names: Sequence[str]) -> list[Notebook]:
     """By path, by name, or by a part of the name that only one has. No names means all."""
-    root = (
-        checkout()
-        if names and all(Path(name).is_file() for name in names)
-        else require_checkout("This command")
-    )
+    root = checkout() if names and all(Path(name).is_file() for name in names) else require_checkout("This command")
     known = {path.stem: path for path in sorted(root.glob("notebooks/*.ipynb"))} if root else {}
     paths = []
     for name in names or known:

@@ -51,9 +51,7 @@ class Record(Machine):
         """One field a line, so that a record is short and its diff readable."""
         fields = self.model_dump()
         order = [name for name in fields if name not in Machine.model_fields] + list(Machine.model_fields)
-        lines = (
-            f" {json.dumps(name)}: {json.dumps(_rounded(fields, name), allow_nan=False)}" for name in order
-        )
+        lines = (f" {json.dumps(name)}: {json.dumps(_rounded(fields, name), allow_nan=False)}" for name in order)
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
     def write(self, path: Path) -> None:
@@ -66,13 +64,9 @@ class Record(Machine):
         except ValidationError as error:
             problem = error.errors()[0]
             cause = " ".join([*map(str, problem["loc"]), problem["msg"]])
-            raise KgalignError(
-                f"{path} is not a readable record: {cause}. Move it away to train again."
-            ) from None
+            raise KgalignError(f"{path} is not a readable record: {cause}. Move it away to train again.") from None
         if record.format > FORMAT:
-            raise KgalignError(
-                f"{path} has format {record.format}, from a later kgalign. Upgrade to read it."
-            )
+            raise KgalignError(f"{path} has format {record.format}, from a later kgalign. Upgrade to read it.")
         return record
 
 

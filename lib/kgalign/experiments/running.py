@@ -52,9 +52,7 @@ class Result:
     def top(self, source: str, k: int = 5) -> pd.DataFrame:
         """The k best candidates of one source entity, given by its IRI, name or label."""
         if self.task is None or self.scorer is None:
-            raise KgalignError(
-                "This result comes from a record, which holds no model. Run it with retrain=True."
-            )
+            raise KgalignError("This result comes from a record, which holds no model. Run it with retrain=True.")
         ranking = self.scorer.top_k(self.task.source.find(source), self.task.target_candidates, k)
         listed = ranking.targets[0] >= 0
         names = self.task.target.names[ranking.targets[0, listed]]

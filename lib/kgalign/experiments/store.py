@@ -39,9 +39,7 @@ class Store:
                 scratch.touch()
             (self.output_dir / ".writable").unlink(missing_ok=True)
         except OSError as error:
-            raise KgalignError(
-                f"Cannot write to the output folder {self.output_dir}: {error.strerror}."
-            ) from None
+            raise KgalignError(f"Cannot write to the output folder {self.output_dir}: {error.strerror}.") from None
 
     def find(self, spec: RunSpec, device: str = "auto") -> Record | None:
         kinds = ("cpu", "cuda") if device_kind(device) == "auto" else (device_kind(device),)

@@ -8,7 +8,6 @@ from itertools import product
 from typing import Annotated, Any, TypeVar
 
 import pandas as pd
-import yaml
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 from kgalign.data import registry
@@ -24,28 +23,13 @@ from kgalign.matching.metrics import METRICS
 from kgalign.methods import method_class
 from kgalign.methods.base import PROFILES
 from kgalign.parts.runtime import device_kind
-from kgalign.settings import Settings
+from kgalign.settings import Settings, listed, parsed
 
 T = TypeVar("T")
 SMOKE_DATASET = "demo-300"
 
 
-def _parsed(value: Any) -> Any:
-    """papermill's `-p` hands a list or a mapping over as text."""
-    try:
-        return yaml.load(value, yaml.BaseLoader) if isinstance(value, str) else value
-    except yaml.YAMLError:
-        return value
-
-
-def _listed(value: Any) -> list[Any]:
-    value = _parsed(value)
-    if isinstance(value, str):
-        value = [part.strip() for part in value.split(",")]
-    return list(dict.fromkeys(value)) if isinstance(value, list | tuple | range) else [value]
-
-
-Several = Annotated[list[T], BeforeValidator(_listed), Field(min_length=1)]
+Several = Annotated[list[T], BeforeValidator(listed), Field(min_length=1)]
 
 
 class Parameters(Settings):
@@ -53,7 +37,7 @@ class Parameters(Settings):
     datasets: Several[Annotated[str, BeforeValidator(str)]] = ["demo"]  # noqa: RUF012
     seeds: Several[NonNegativeInt] = [0]  # noqa: RUF012
     folds: Several[PositiveInt] = [1]  # noqa: RUF012
-    settings: Annotated[dict[str, Any], BeforeValidator(lambda value: _parsed(value) or {})] = {}  # noqa: RUF012
+    settings: Annotated[dict[str, Any], BeforeValidator(lambda value: parsed(value) or {})] = {}  # noqa: RUF012
     device: str = "auto"
     output_dir: Annotated[str, BeforeValidator(str)] = "output"
     use_committed: bool = True
@@ -76,12 +60,8 @@ class Study:
         device_kind(given.device)
         self.profile, self.settings, self.device = given.profile, given.settings, given.device
         self.smoke = given.profile == "smoke"
-        self.seeds, self.folds = (
-            values[: 2 if self.smoke else None] for values in (given.seeds, given.folds)
-        )
-        self.datasets = [
-            registry.dataset(name) for name in ([SMOKE_DATASET] if self.smoke else given.datasets)
-        ]
+        self.seeds, self.folds = (values[: 2 if self.smoke else None] for values in (given.seeds, given.folds))
+        self.datasets = [registry.dataset(name) for name in ([SMOKE_DATASET] if self.smoke else given.datasets)]
         self.store = Store(output_folder(given.output_dir), given.use_committed)
         self.planned: list[Planned] = []
         self.models_wanted: set[str] = set()
@@ -142,11 +122,7 @@ class Study:
                 records[spec.key] = train_and_save(spec, self.store, self.device, keep_model).record
                 trained += 1
         origins = "; ".join(f"{count} from {hardware}" for hardware, count in sorted(reused.items()))
-        print(
-            f"Runs reused: {reused.total()}"
-            + (f" ({origins})" if origins else "")
-            + f". Runs trained: {trained}."
-        )
+        print(f"Runs reused: {reused.total()}" + (f" ({origins})" if origins else "") + f". Runs trained: {trained}.")
         return pd.DataFrame([_row(planned, records[planned.spec.key]) for planned in self.planned])
 
     def seed_noise(self, method: str) -> dict[str, Noise]:
@@ -156,9 +132,7 @@ class Study:
         records = [record for record in records if self.smoke or record.dataset in registry.REMOTES]
         return {metric: seed_noise(records, metric) for metric in METRICS}
 
-    def of_data(
-        self, name: str, compute: Callable[[Benchmark], T], if_recorded: Sequence[str] = ()
-    ) -> dict[str, T]:
+    def of_data(self, name: str, compute: Callable[[Benchmark], T], if_recorded: Sequence[str] = ()) -> dict[str, T]:
         """`compute` of each data set, by its title, kept as a derived value."""
         found = {
             data.title: self.derived(name, data.fingerprint, partial(lambda d: compute(d.load()), data))

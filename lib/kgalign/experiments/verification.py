@@ -8,11 +8,11 @@ from kgalign.data import registry
 from kgalign.data.benchmark import Protocol
 from kgalign.errors import KgalignError
 from kgalign.experiments.checkout import require_checkout
+from kgalign.experiments.noise import seed_noise
 from kgalign.experiments.record import Record
 from kgalign.experiments.running import train
 from kgalign.experiments.spec import RunSpec
 from kgalign.methods import method_class
-from kgalign.experiments.noise import seed_noise
 
 DEVIATIONS = 3  # of the difference between two runs
 LEAST_NOISE = 0.002  # where no run was repeated, or the repeats happen to agree
@@ -31,13 +31,9 @@ def verify(methods: Sequence[str], sample: int, seed: int | None, folder: Path |
         spec = spec_of(record)
         fresh = train(spec, device).metrics
         family = [other for other in records if other.method == record.method]
-        allowed = {
-            name: DEVIATIONS * 2**0.5 * max(seed_noise(family, name).deviation, LEAST_NOISE) for name in fresh
-        }
+        allowed = {name: DEVIATIONS * 2**0.5 * max(seed_noise(family, name).deviation, LEAST_NOISE) for name in fresh}
         agreed.append(all(abs(fresh[name] - record.metrics[name]) <= allowed[name] for name in fresh))
-        figures = (
-            f"{name} {record.metrics[name]:.3f} → {fresh[name]:.3f} (±{allowed[name]:.3f})" for name in fresh
-        )
+        figures = (f"{name} {record.metrics[name]:.3f} → {fresh[name]:.3f} (±{allowed[name]:.3f})" for name in fresh)
         print(f"{'agrees' if agreed[-1] else 'DIFFERS'}: {spec}: {', '.join(figures)}", flush=True)
     print(f"{sum(agreed)} of {len(agreed)} records agree within seed noise.")
     return all(agreed)

@@ -32,9 +32,7 @@ class Job:
             return error
 
 
-def train_all(
-    jobs: Sequence[Job], device: str, processes: int
-) -> Iterator[tuple[Job, Record | BaseException]]:
+def train_all(jobs: Sequence[Job], device: str, processes: int) -> Iterator[tuple[Job, Record | BaseException]]:
     """Each job with its outcome, as it ends. A record is on disk before it is yielded."""
     if processes == 1:
         yield from ((job, job.attempt(device)) for job in jobs)

@@ -27,9 +27,7 @@ class Ranking:
     tolerance: float = 0.0  # scores this close are tied
 
     @classmethod
-    def of_pairs(
-        cls, sources: Ids, rows: Ids, targets: Ids, scores: Scores, k: int, tolerance: float
-    ) -> Self:
+    def of_pairs(cls, sources: Ids, rows: Ids, targets: Ids, scores: Scores, k: int, tolerance: float) -> Self:
         """The k best of loose pairs; `rows` gives each pair's position in `sources`."""
         order = np.lexsort((-scores, rows))
         rows, targets, scores = rows[order], targets[order], scores[order]
@@ -46,9 +44,7 @@ class Ranking:
         return np.stack([self.sources[rows], self.targets[rows, places]], axis=1)
 
     def rows(self, positions: Ids) -> "Ranking":
-        return Ranking(
-            self.sources[positions], self.targets[positions], self.scores[positions], self.tolerance
-        )
+        return Ranking(self.sources[positions], self.targets[positions], self.scores[positions], self.tolerance)
 
     def rescored(self, scores: Scores, tolerance: float) -> "Ranking":
         order = np.argsort(-scores, axis=1, kind="stable")
@@ -104,9 +100,7 @@ class EmbeddingScorer:
         blocks = [self.scores(block, keys).topk(min(k, len(keys))) for block in queries.split(rows)]
         values, places = (torch.cat(parts).cpu().numpy() for parts in zip(*blocks, strict=True))
         scaled = self.scale * values.astype(np.float64)
-        return Ranking(
-            sources, targets[places], self.offset + scaled, ROUNDING * np.abs(scaled).max(initial=0)
-        )
+        return Ranking(sources, targets[places], self.offset + scaled, ROUNDING * np.abs(scaled).max(initial=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +131,5 @@ class ListScorer:
         rows = np.searchsorted(distinct, self.pairs[wanted, 0])
         # One place more than the longest list, so that the end of every list shows.
         k = min(k, len(targets), self._longest_list + 1)
-        found = Ranking.of_pairs(
-            distinct, rows, self.pairs[wanted, 1], self.scores[wanted], k, self.tolerance
-        )
+        found = Ranking.of_pairs(distinct, rows, self.pairs[wanted, 1], self.scores[wanted], k, self.tolerance)
         return found.rows(inverse)

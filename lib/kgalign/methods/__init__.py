@@ -27,7 +27,5 @@ def chosen_method(method: str | Method, profile: str, settings: Mapping[str, Any
     if isinstance(method, str):
         return method_class(method).configured(profile, **(settings or {}))
     if settings or profile != "standard":
-        raise KgalignError(
-            "A Method object carries its own settings: pass it without `profile` and `settings`."
-        )
+        raise KgalignError("A Method object carries its own settings: pass it without `profile` and `settings`.")
     return method

@@ -27,7 +27,7 @@ class AliNet(FullBatchMethod):
     name: ClassVar = "alinet"
     profiles: ClassVar = {
         "paper": PAPER | {"nearest": 300, "first_check": 10, "patience": 2},
-        "smoke": SMOKE | {"hidden_width": 32, "output_width": 32},
+        "smoke": SMOKE | {"rate": 0.003, "hidden_width": 32, "output_width": 32},
     }
 
     layers: Literal[2] = 2
@@ -59,9 +59,7 @@ def two_hop_pairs(triples: Ids, size: int) -> Ids:
     """The ends of chains h → m → t that have no triple of their own and no common pair of relations."""
     heads, relations, tails = triples.T
     numbers, ones = np.arange(len(triples)), np.ones(len(triples), dtype=bool)
-    arriving, leaving = (
-        csr_array((ones, (numbers, ends)), shape=(len(triples), size)) for ends in (tails, heads)
-    )
+    arriving, leaving = (csr_array((ones, (numbers, ends)), shape=(len(triples), size)) for ends in (tails, heads))
     first, second = (arriving @ leaving.T).nonzero()
     indirect = ~np.isin(heads[first] * size + tails[second], heads * size + tails)
     first, second = first[indirect], second[indirect]
@@ -103,14 +101,15 @@ class AliNetEncoder(Encoder):
         self.near_input, self.far_input, self.gated, self.hidden = map(Affine, (width, width, hidden, hidden))
 
         triples, size = task.joint_triples(), task.entity_count
-        ends = triples[:, [0, 2]]
+        # Only the entities that can be linked, as in the authors' program.
+        linkable = np.concatenate(
+            [task.joint_links(task.seeds).ravel(), task.source_candidates, task.target_candidates + task.source.size]
+        )
+        triples = triples[np.isin(triples[:, [0, 2]], linkable).all(axis=1)]
+        ends, in_source = triples[:, [0, 2]], triples[:, 0] < task.source.size
         near = np.concatenate([ends, mirrored(ends, task.joint_links(task.seeds), size)])
-        far = np.concatenate(
-            [two_hop_pairs(graph, size) for graph in np.split(triples, [len(task.source.triples)])]
-        )
-        self.near, self.far = (
-            Edges.undirected(pairs, size, runtime.device, self_loops=True) for pairs in (near, far)
-        )
+        far = np.concatenate([two_hop_pairs(graph, size) for graph in (triples[in_source], triples[~in_source])])
+        self.near, self.far = (Edges.undirected(pairs, size, runtime.device, self_loops=True) for pairs in (near, far))
         self.near_weights, self.far_weights = self.near.symmetric_weights(), self.far.symmetric_weights()
         self.triples = runtime.tensor(triples)
 
@@ -128,9 +127,7 @@ class AliNetEncoder(Encoder):
 
     def loss(self, batch: SeedBatch, epoch: int) -> Tensor:
         settings, relations = self.settings, self.triples[:, 1]
-        drawn = torch.multinomial(
-            1 / relations.bincount()[relations], settings.relation_sample, replacement=True
-        )
+        drawn = torch.multinomial(1 / relations.bincount()[relations], settings.relation_sample, replacement=True)
         heads, relations, tails = self.triples[drawn].T
         sizes = [len(batch.entities), len(heads), len(tails)]
         rows, head_rows, tail_rows = self(torch.cat([batch.entities, heads, tails])).split(sizes)
@@ -138,7 +135,5 @@ class AliNetEncoder(Encoder):
         # Each link's distance comes twice, once from each end.
         loss = two_limit_loss(true / 2, false, (0.0, settings.margin), settings.negative_weight)
         offsets = head_rows - tail_rows
-        means = unit(
-            offsets.new_zeros(self.task.relation_count, offsets.shape[1]).index_add(0, relations, offsets)
-        )
+        means = unit(offsets.new_zeros(self.task.relation_count, offsets.shape[1]).index_add(0, relations, offsets))
         return loss + settings.relation_weight * (offsets - means.index_select(0, relations)).square().sum()

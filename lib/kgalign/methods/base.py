@@ -40,8 +40,4 @@ def fit(method: Any, task: Task, runtime: Runtime) -> Scorer:
         raise KgalignError(f"A method is a name, or an object with `fit(task)`; got {method!r}.")
     torch.manual_seed(runtime.seed)
     with reused_memory():
-        return (
-            method.fit(task, runtime)
-            if len(inspect.signature(method.fit).parameters) > 1
-            else method.fit(task)
-        )
+        return method.fit(task, runtime) if len(inspect.signature(method.fit).parameters) > 1 else method.fit(task)

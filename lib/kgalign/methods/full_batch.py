@@ -29,7 +29,7 @@ PAPER: dict[str, Any] = {
     "keep_best": False,
     "short_products": False,
 }
-SMOKE: dict[str, Any] = {"width": 32, "epochs": 16, "first_check": 4, "check_every": 4, "sample": 256}
+SMOKE: dict[str, Any] = {"width": 64, "epochs": 16, "rate": 0.02, "first_check": 4, "check_every": 4, "sample": 256}
 
 
 class FullBatchMethod(Method):
@@ -43,9 +43,7 @@ class FullBatchMethod(Method):
     margin: PositiveFloat = 1.0
     negatives: PositiveInt = 5  # for each end of each seed link
     nearest: PositiveInt | None = 10  # negatives are drawn from this many nearest rows; None is uniform
-    sample: PositiveInt | None = (
-        1024  # entities of each graph that a step reads besides the seeds; None is all
-    )
+    sample: PositiveInt | None = 1024  # entities of each graph that a step reads besides the seeds; None is all
     rate: PositiveFloat = 0.005
     momentum: ProperShare = 0.9
     weight_decay: NonNegativeFloat = 1e-5
@@ -63,9 +61,7 @@ class FullBatchMethod(Method):
         task = task.with_validation()
         encoder = self.encoder(task, runtime).to(runtime.device)
         runtime.facts["parameters"] = sum(part.numel() for part in encoder.parameters())
-        runtime.facts.update(
-            {f"parameters: {name}": part.numel() for name, part in encoder.named_parameters()}
-        )
+        runtime.facts.update({f"parameters: {name}": part.numel() for name, part in encoder.named_parameters()})
         adam = torch.optim.Adam(
             encoder.parameters(),
             self.rate,
@@ -95,9 +91,7 @@ class FullBatchMethod(Method):
         if self.keep_best:
             encoder.load_state_dict(best)
         return EmbeddingScorer.cosine(
-            *encoder.embed(np.arange(task.entity_count)).split_with_sizes(
-                [task.source.size, task.target.size]
-            )
+            *encoder.embed(np.arange(task.entity_count)).split_with_sizes([task.source.size, task.target.size])
         )
 
 

@@ -90,9 +90,7 @@ class GaeaEncoder(Encoder):
         settings, task = self.settings, self.task
         if settings.drop_rate and (epoch - 1) % settings.redraw_every == 0:
             graphs = np.split(self.triples, [len(task.source.triples)])
-            kept = np.concatenate(
-                [drop_edges(graph, settings.drop_rate, self.runtime.rng) for graph in graphs]
-            )
+            kept = np.concatenate([drop_edges(graph, settings.drop_rate, self.runtime.rng) for graph in graphs])
             self.augmented = View.of(kept, task, self.runtime.device)
         aligned_on, other = (self.augmented, self.original)[:: 1 if settings.augmented_alignment else -1]
         rows = self(batch.entities, aligned_on)

@@ -27,9 +27,7 @@ class PlainEncoder(Encoder):
 class GcnEncoder(PlainEncoder):
     def __init__(self, settings: FullBatchMethod, task: Task, runtime: Runtime) -> None:
         super().__init__(settings, task, runtime)
-        self.biases = nn.Parameter(
-            (2 * torch.rand(settings.layers, settings.width) - 1) * settings.width**-0.5
-        )
+        self.biases = nn.Parameter((2 * torch.rand(settings.layers, settings.width) - 1) * settings.width**-0.5)
         self.weights = self.edges.symmetric_weights()
 
     def forward(self, entities: Tensor) -> Tensor:

@@ -34,9 +34,7 @@ class Edges:
         """Only these rows, in this order, so that a last layer computes no more than a loss reads."""
         counts = self.row_starts.diff()[rows]
         starts, new_rows = _starts(counts), torch.repeat_interleave(counts)
-        places = (
-            torch.arange(len(new_rows), device=rows.device) + (self.row_starts[rows] - starts[:-1])[new_rows]
-        )
+        places = torch.arange(len(new_rows), device=rows.device) + (self.row_starts[rows] - starts[:-1])[new_rows]
         return Edges(new_rows, self.columns[places], starts, self.column_count, self.owners[places])
 
     @cached_property
@@ -97,9 +95,7 @@ class _WeightedSums(torch.autograd.Function):
         for_weights = None
         if ctx.needs_input_grad[1]:
             shape = (len(grad), len(table))
-            pattern = torch.sparse_csr_tensor(
-                edges.row_starts, edges.columns, weights, shape, check_invariants=False
-            )
+            pattern = torch.sparse_csr_tensor(edges.row_starts, edges.columns, weights, shape, check_invariants=False)
             for_weights = torch.sparse.sampled_addmm(pattern, grad, table.T, beta=0).values()
         order, starts = edges.by_column
         return None, for_weights, _bag(grad, edges.rows[order], starts, weights[order])

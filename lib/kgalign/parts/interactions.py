@@ -74,9 +74,7 @@ class SquaredPRotatE(Interaction):
     reach: float = 2.0  # C = reach·γ/d: the distance of two unrelated rows, in margins
 
     def compare(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> Tensor:
-        return self.margin * (
-            1 - self.reach + self.reach / self.width * CosineSums.apply(queries, candidates)
-        )
+        return self.margin * (1 - self.reach + self.reach / self.width * CosineSums.apply(queries, candidates))
 
     def search(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> EmbeddingScorer:
         scale, offset = self.margin * self.reach / self.width, self.margin * (1 - self.reach)
@@ -100,9 +98,7 @@ class PRotatE(Interaction):
 
     def search(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> EmbeddingScorer:
         assert modulus is not None
-        return EmbeddingScorer(
-            queries * self.radians, candidates * self.radians, "sine", modulus.item(), self.margin
-        )
+        return EmbeddingScorer(queries * self.radians, candidates * self.radians, "sine", modulus.item(), self.margin)
 
 
 class TransE(Interaction):
@@ -120,9 +116,7 @@ class SquaredTransE(Interaction):
 
     def compare(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> Tensor:
         query_norms, candidate_norms = (torch.linalg.vecdot(rows, rows) for rows in (queries, candidates))
-        return (
-            self.margin + 2 * (queries @ candidates.mT) - query_norms[:, :, None] - candidate_norms[:, None]
-        )
+        return self.margin + 2 * (queries @ candidates.mT) - query_norms[:, :, None] - candidate_norms[:, None]
 
     def search(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> EmbeddingScorer:
         query_norms, candidate_norms = (rows.square().sum(1, keepdim=True) for rows in (queries, candidates))

@@ -11,9 +11,7 @@ from kgalign.parts.graph_ops import Edges
 
 def xavier(heights: list[int], width: int) -> nn.Parameter:
     """Xavier-uniform tables, one below the other."""
-    return nn.Parameter(
-        torch.cat([nn.init.xavier_uniform_(torch.empty(height, width)) for height in heights])
-    )
+    return nn.Parameter(torch.cat([nn.init.xavier_uniform_(torch.empty(height, width)) for height in heights]))
 
 
 class Dropout(nn.Module):
@@ -80,9 +78,7 @@ class DepthAttention(nn.Module):
         logits = [depths[0].new_zeros(len(depths[0]), len(depths))]
         for key in (depth - depths[0] for depth in depths[1:]):
             mapped = key @ joined
-            logits.append(
-                torch.stack([(depth * mapped).sum(1) for depth in depths], 1) + (key @ bias)[:, None]
-            )
+            logits.append(torch.stack([(depth * mapped).sum(1) for depth in depths], 1) + (key @ bias)[:, None])
         shares = self.dropout((torch.stack(logits, dim=2) / len(bias) ** 0.5).softmax(dim=2)).mean(dim=1)
         fused = depths[0] * shares[:, :1]
         for place, depth in enumerate(depths[1:], 1):

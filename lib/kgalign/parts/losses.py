@@ -14,9 +14,7 @@ def self_adversarial_loss(
     true: Tensor, false: Tensor, excluded: Tensor, temperature: float, weight: float = 1.0
 ) -> Tensor:
     """−log σ(s) − weight·Σ p_i·log σ(−s′_i) per triple, with p = softmax(α·s′) held constant (Sun et al., 2019)."""
-    weights = (
-        (temperature * false.detach()).masked_fill_(excluded, -1e9).softmax(dim=-1).masked_fill_(excluded, 0)
-    )
+    weights = (temperature * false.detach()).masked_fill_(excluded, -1e9).softmax(dim=-1).masked_fill_(excluded, 0)
     return -logsigmoid(true) - weight * (weights * logsigmoid(-false)).sum(dim=-1)
 
 
@@ -62,9 +60,7 @@ def contrastive_loss(first: Tensor, second: Tensor) -> Tensor:
 
     blocks = first.split(max(1, BLOCK_CELLS // len(second)))
     # Several blocks are computed again in the backward pass, so that only one is ever held.
-    parts = [
-        checkpoint(normalisers, b, use_reentrant=False) if len(blocks) > 1 else normalisers(b) for b in blocks
-    ]
+    parts = [checkpoint(normalisers, b, use_reentrant=False) if len(blocks) > 1 else normalisers(b) for b in blocks]
     by_row, by_column = zip(*parts, strict=True)
     both = torch.cat(by_row) + torch.stack(by_column).logsumexp(dim=0)
     return (both / 2 - (first * second).sum(dim=1)).mean()

@@ -15,7 +15,7 @@ from kgalign.matching.scorers import Scorer
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """Progress and, if it has values, a line of a run's history. Whoever holds the answers scores `scorer` and `pairs`."""
+    """Progress and, with values, a line of history. Whoever holds the answers scores `scorer` and `pairs`."""
 
     number: float
     total: int
@@ -48,9 +48,7 @@ class Runtime:
 
 def require_finite(name: str, value: float, step: float) -> None:
     if not math.isfinite(value):
-        raise DivergedError(
-            f"Training stopped: the {name} is NaN or infinite at step {step}. Try a lower rate."
-        )
+        raise DivergedError(f"Training stopped: the {name} is NaN or infinite at step {step}. Try a lower rate.")
 
 
 def device_kind(device: str) -> str:

@@ -24,9 +24,7 @@ class SeedBatch:
         """`sample` entities of each graph, or all of them for None."""
         seeds, sides = runtime.tensor(task.joint_links(task.seeds)), []
         for side, (start, size) in enumerate([(0, task.source.size), (task.source.size, task.target.size)]):
-            sides.append(
-                torch.cat([seeds[:, side], start + torch.randperm(size, device=runtime.device)[:sample]])
-            )
+            sides.append(torch.cat([seeds[:, side], start + torch.randperm(size, device=runtime.device)[:sample]]))
         return cls(torch.cat(sides), len(seeds), len(sides[0]))
 
     @property
@@ -58,12 +56,8 @@ class SeedBatch:
         keys, ids, block = rows[other], self.entities[other], max(1, BLOCK_CELLS // len(self.entities))
         penalties, lists = torch.linalg.vector_norm(keys, dim=1).square_().div_(-2), []
         count_of = self.seed_count
-        for queries, partners in zip(
-            rows[own][:count_of].split(block), ids[:count_of].split(block), strict=True
-        ):
-            closeness = torch.addmm(penalties, queries, keys.T).masked_fill_(
-                partners[:, None] == ids, -torch.inf
-            )
+        for queries, partners in zip(rows[own][:count_of].split(block), ids[:count_of].split(block), strict=True):
+            closeness = torch.addmm(penalties, queries, keys.T).masked_fill_(partners[:, None] == ids, -torch.inf)
             lists.append(closeness.topk(min(max(nearest, count), len(keys) - 2), sorted=False).indices)
         near = torch.cat(lists)
         return near.gather(1, torch.rand(near.shape, device=near.device).argsort(dim=1)[:, :count])

@@ -22,9 +22,7 @@ class Table:
     @torch.no_grad()
     def update(self, rate: float) -> None:
         used = [(ids, rows, rows.grad) for ids, rows in self._reads if rows.grad is not None]
-        self._apply(
-            [(ids, rows.flatten(0, -2), gradient.flatten(0, -2)) for ids, rows, gradient in used], rate
-        )
+        self._apply([(ids, rows.flatten(0, -2), gradient.flatten(0, -2)) for ids, rows, gradient in used], rate)
         self._reads.clear()
 
     def _apply(self, reads: list[tuple[Tensor, Tensor, Tensor]], rate: float) -> None:
@@ -32,11 +30,7 @@ class Table:
 
     def _penalised(self, gradient: Tensor, rows: Tensor) -> Tensor:
         """Add the gradient of λ·Σ|x|³."""
-        return (
-            gradient.addcmul(rows, rows.abs(), value=3 * self.cubic_penalty)
-            if self.cubic_penalty
-            else gradient
-        )
+        return gradient.addcmul(rows, rows.abs(), value=3 * self.cubic_penalty) if self.cubic_penalty else gradient
 
 
 class RowRmsTable(Table):

@@ -26,18 +26,14 @@ def subsampling_weights(triples: Ids) -> np.ndarray:
     return counts**-0.5
 
 
-def draw_batches(
-    triples: Ids, weights: np.ndarray, steps: int, batch: int, runtime: Runtime
-) -> Iterator[Tensor]:
+def draw_batches(triples: Ids, weights: np.ndarray, steps: int, batch: int, runtime: Runtime) -> Iterator[Tensor]:
     """Triples in proportion to their weights, which spends no time on those that a weighted loss would mute."""
     ends, at_once = np.cumsum(weights), max(1, DRAWN_AT_ONCE // batch)
     for first in range(0, steps, at_once):
         count = min(at_once, steps - first) * batch
         # Evenly spaced draws give each triple its due share, as an epoch does.
         drawn = np.searchsorted(ends, (np.arange(count) + runtime.rng.random()) * (ends[-1] / count))
-        yield from runtime.tensor(triples[runtime.rng.permutation(drawn.clip(max=len(triples) - 1))]).split(
-            batch
-        )
+        yield from runtime.tensor(triples[runtime.rng.permutation(drawn.clip(max=len(triples) - 1))]).split(batch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +82,7 @@ class TripleModel:
         else:
             excluded = answers[:, :, None] == candidates[:, None]
         true = scores.diagonal(dim1=1, dim2=2)
-        loss = (
-            self_adversarial_loss(true, scores, excluded, self.temperature, self.negative_weight).mean() / 2
-        )
+        loss = self_adversarial_loss(true, scores, excluded, self.temperature, self.negative_weight).mean() / 2
         loss.backward()
         for table in (self.entities, self.relations, self.modulus):
             if table:

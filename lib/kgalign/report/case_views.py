@@ -21,12 +21,8 @@ def top_five(case: Case) -> pd.DataFrame:
             ("paper (quoted)", quoted, None),
         ):
             if top:
-                rank = rank or next(
-                    (n for n, (name, _) in enumerate(top, 1) if name == case["answer"]), "below 5"
-                )
-                cells = {
-                    str(n): f"{name} ({probability:.3g})" for n, (name, probability) in enumerate(top, 1)
-                }
+                rank = rank or next((n for n, (name, _) in enumerate(top, 1) if name == case["answer"]), "below 5")
+                cells = {str(n): f"{name} ({probability:.3g})" for n, (name, probability) in enumerate(top, 1)}
                 rows.append({"Model": model, "From": origin, "Rank of the answer": rank, **cells})
     return pd.DataFrame(rows)
 
@@ -70,9 +66,7 @@ def principal_components(pictures: Mapping[str, Sequence[Case]]) -> Figure:
                 points = np.array(trio["points"])
                 panel.plot(*points[[0, 1]].T, color=colour)
                 panel.plot(*points[[0, 2]].T, color=colour, linestyle="--")
-                roles = zip(
-                    points, trio["names"], ("source", "answer", "rival"), "osX", (13, 6, 9), strict=True
-                )
+                roles = zip(points, trio["names"], ("source", "answer", "rival"), "osX", (13, 6, 9), strict=True)
                 for point, name, role, marker, size in roles:
                     fill = "none" if role == "source" else colour
                     style = {"marker": marker, "markersize": size, "markerfacecolor": fill, "linestyle": ""}

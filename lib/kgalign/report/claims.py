@@ -42,17 +42,11 @@ class Claim:
             return NOT_RUN
         if any(effect.high <= self.low or effect.low >= self.high for effect in self._measured):
             return FAILS
-        return (
-            HOLDS
-            if all(self.low < effect.low and effect.high < self.high for effect in self._measured)
-            else UNCLEAR
-        )
+        return HOLDS if all(self.low < effect.low and effect.high < self.high for effect in self._measured) else UNCLEAR
 
     def row(self) -> dict[str, str]:
         bounds = (("above", self.low), ("below", self.high))
-        condition = " and ".join(
-            f"{word} {bound:{self.form}}" for word, bound in bounds if math.isfinite(bound)
-        )
+        condition = " and ".join(f"{word} {bound:{self.form}}" for word, bound in bounds if math.isfinite(bound))
         measured = NOT_RUN
         if effects := self._measured:
             worst = min(effects, key=lambda effect: min(effect.high - self.low, self.high - effect.low))

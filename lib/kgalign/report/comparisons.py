@@ -47,6 +47,8 @@ def figure(value: float, form: str = ".3f") -> str:
 
 def quoted_grid(paper: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     """Models by data sets, each cell `a / b / c`."""
+    if paper.empty:
+        return pd.DataFrame(columns=["Model"])
     cells = paper.assign(cell=paper[list(metrics)].map(figure).agg(" / ".join, axis=1))
     cells = cells.assign(variant=cells["variant"] + " (quoted)")
     return _grid(cells.set_index(["variant", "dataset"])["cell"], NOT_GIVEN, "Model")
@@ -76,13 +78,22 @@ def with_decoder(runs: pd.DataFrame, decoder: str) -> pd.DataFrame:
 def costs(runs: pd.DataFrame) -> pd.DataFrame:
     """Time and memory for each variant and data set, apart for each kind of machine."""
     rows = [
-        (run.dataset, run.variant, f"{r.hardware}, {r.device}", r.threads, r.seconds, r.peak_memory_mb)
+        (
+            run.dataset,
+            run.variant,
+            f"{r.hardware}, {r.device}",
+            r.threads,
+            r.seconds,
+            r.cpu_seconds,
+            r.peak_memory_mb,
+        )
         for run in runs.itertuples()
         if (r := run.record)
     ]
     keys = ["Data", "Model", "Machine", "Threads"]
-    groups = pd.DataFrame(rows, columns=[*keys, "seconds", "memory"]).groupby(keys, sort=False)
+    groups = pd.DataFrame(rows, columns=[*keys, "seconds", "cpu", "memory"]).groupby(keys, sort=False)
     table = {"n": groups.size(), "Mean seconds": groups["seconds"].mean().map("{:.1f}".format)}
+    table["Mean CPU seconds"] = groups["cpu"].mean().map("{:.1f}".format)
     return pd.DataFrame(table | {"Peak MB": groups["memory"].max().map("{:,.0f}".format)}).reset_index()
 
 
@@ -90,11 +101,7 @@ def how_to_fill(runs: pd.DataFrame, notebook: str) -> str:
     """The command that trains the data sets of which nothing was run."""
     counts = runs.groupby("name", sort=False)["record"].count()
     names = ",".join(counts.index[counts == 0])
-    return (
-        f"To fill the cells that were not run: kgalign reproduce {notebook} -p datasets={names}"
-        if names
-        else ""
-    )
+    return f"To fill the cells that were not run: kgalign reproduce {notebook} -p datasets={names}" if names else ""
 
 
 def noise_note(noise: Mapping[str, Noise]) -> str:
@@ -107,10 +114,7 @@ def sizes(described: Mapping[str, Any]) -> Table:
     """From what `describe` says of each data set."""
     rows = [
         {"Data": title}
-        | {
-            n.title(): f"{found['source'][n]:,} / {found['target'][n]:,}"
-            for n in ("entities", "relations", "triples")
-        }
+        | {n.title(): f"{found['source'][n]:,} / {found['target'][n]:,}" for n in ("entities", "relations", "triples")}
         | {f"{kind.title()} links": f"{count:,}" for kind, count in found["links"].items()}
         for title, found in described.items()
     ]

@@ -12,8 +12,8 @@ from anyascii import anyascii
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kgalign.report.comparisons import TITLES
 from kgalign.experiments.noise import Noise
+from kgalign.report.comparisons import TITLES
 from kgalign.report.statistics import by_dataset
 
 COLOURS = sns.color_palette("colorblind")
@@ -38,9 +38,7 @@ def look(number: int) -> dict[str, Any]:
 
 
 @contextmanager
-def panels(
-    titles: Sequence[str], width: float = 3.7, height: float = 3.2
-) -> Iterator[tuple[Figure, list[Axes]]]:
+def panels(titles: Sequence[str], width: float = 3.7, height: float = 3.2) -> Iterator[tuple[Figure, list[Axes]]]:
     """A row of titled panels, to be drawn inside the block."""
     with theme():
         figure = Figure(figsize=(max(5, width * len(titles)), height), layout="constrained")
@@ -50,9 +48,7 @@ def panels(
         yield figure, axes
 
 
-def sweep(
-    runs: pd.DataFrame, label: str, metrics: Sequence[str], noise: Mapping[str, Noise] | None = None
-) -> Figure:
+def sweep(runs: pd.DataFrame, label: str, metrics: Sequence[str], noise: Mapping[str, Noise] | None = None) -> Figure:
     """Metrics against the variant's value, a panel a data set. Bars are one deviation: `noise`, or the cell's."""
     parts = by_dataset(runs)
     with panels(list(parts)) as (figure, axes):
@@ -60,9 +56,7 @@ def sweep(
             for number, metric in enumerate(metrics):
                 cells = part.groupby("variant")[metric].agg(["mean", "std"]).dropna(subset="mean")
                 bars = noise[metric].deviation if noise else cells["std"].fillna(0)
-                panel.errorbar(
-                    cells.index, cells["mean"], bars, capsize=3, label=TITLES[metric], **look(number)
-                )
+                panel.errorbar(cells.index, cells["mean"], bars, capsize=3, label=TITLES[metric], **look(number))
             panel.set(xlabel=label, xticks=cells.index.astype(float))
         axes[0].legend()
     return figure
@@ -111,6 +105,17 @@ def gaps(effects: Mapping[str, Any], quoted: Mapping[str, float], label: str) ->
     return figure
 
 
+def reliability(accuracy: Mapping[str, pd.Series]) -> Figure:
+    """Accuracy against confidence, beside the diagonal."""
+    with panels([""], width=6, height=4.4) as (figure, (panel,)):
+        panel.plot([0, 1], [0, 1], color="black", linewidth=0.8)
+        for number, (name, curve) in enumerate(accuracy.items()):
+            panel.plot(curve, label=drawable(name), **look(number))
+        panel.set(xlabel="confidence", ylabel="accuracy", aspect="equal")
+        figure.legend(loc="outside right center")
+    return figure
+
+
 def flow_diagram(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[tuple[int, int]]) -> Figure:
     """Labelled boxes at (column, row), joined by arrows between their numbers."""
     columns, rows = np.array(list(boxes.values())).max(axis=0) + 1
@@ -118,9 +123,7 @@ def flow_diagram(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[tupl
         panel.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
         panel.set_axis_off()
         frame = {"boxstyle": "round,pad=0.5", "facecolor": "#e8f1f8", "edgecolor": COLOURS[0]}
-        drawn = [
-            panel.text(*at, text, ha="center", va="center", bbox=frame, size=9) for text, at in boxes.items()
-        ]
+        drawn = [panel.text(*at, text, ha="center", va="center", bbox=frame, size=9) for text, at in boxes.items()]
         for start, end in ((drawn[first], drawn[second]) for first, second in arrows):
             ends = {"patchA": start.get_bbox_patch(), "patchB": end.get_bbox_patch()}
             style = {"arrowstyle": "-|>", "color": "0.25", **ends}

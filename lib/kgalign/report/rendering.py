@@ -28,9 +28,7 @@ VERDICTS = (
 def _rendered(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
     with theme():
-        figure.savefig(
-            buffer, format=kind, metadata={"CreationDate": None} if kind == "pdf" else None, dpi=110
-        )
+        figure.savefig(buffer, format=kind, metadata={"CreationDate": None} if kind == "pdf" else None, dpi=110)
     return buffer.getvalue()
 
 
@@ -119,9 +117,7 @@ def write_report(output_dir: Path, notebook_folder: str | None = None) -> Path |
     if report.exists() and not report.read_bytes().startswith(MARK.encode()):
         report = output_dir / "kgalign-report.md"  # that README is someone's own
     root = checkout()
-    notebook_folder = notebook_folder or (
-        "../notebooks" if root and output_dir == root / "results" else "executed"
-    )
+    notebook_folder = notebook_folder or ("../notebooks" if root and output_dir == root / "results" else "executed")
     parts = [MARK, "# Results"]
     claims = [
         {"Where": section["title"].split(":")[0], **claim, "Profile": section["profile"]}

@@ -1,14 +1,11 @@
 """From runs to effects with 95% intervals."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from kgalign.experiments.noise import Noise
 
@@ -38,9 +35,7 @@ class Interval:
     def __format__(self, form: str) -> str:
         if math.isnan(self.estimate):
             return "not run"
-        spread = (
-            f" ± {self.half_width:{form.lstrip('+')}}" if math.isfinite(self.half_width) else " (one run)"
-        )
+        spread = f" ± {self.half_width:{form.lstrip('+')}}" if math.isfinite(self.half_width) else " (one run)"
         return f"{self.estimate:{form}}" + (spread if self.half_width else "")
 
 
@@ -54,9 +49,7 @@ def interval(values: pd.Series, noise: Noise | None = None) -> Interval:
     if not groups:
         return Interval(math.nan, math.nan)
     factor = math.sqrt(sum(1 / len(group) for group in groups)) / len(groups)
-    return Interval(
-        float(np.mean([g.mean() for g in groups])), (noise or Noise.pooled(groups)).half_width(factor)
-    )
+    return Interval(float(np.mean([g.mean() for g in groups])), (noise or Noise.pooled(groups)).half_width(factor))
 
 
 def level(runs: pd.DataFrame, variant: Any, metric: str = "hits@1", noise: Noise | None = None) -> Interval:
@@ -87,16 +80,10 @@ def paired_noise(runs: pd.DataFrame, variant: Any, baseline: Any, metric: str = 
 
 def by_dataset(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The runs of each data set that has any."""
-    return {
-        str(title): part
-        for title, part in runs.groupby("dataset", sort=False)
-        if part["record"].notna().any()
-    }
+    return {str(title): part for title, part in runs.groupby("dataset", sort=False) if part["record"].notna().any()}
 
 
 def histories(runs: pd.DataFrame) -> pd.DataFrame:
     """Every run's history, indexed by data set, fold, seed and step."""
     done = runs[runs["record"].notna()].set_index(RUN)["record"]
-    return pd.concat(
-        {run: pd.DataFrame(record.history).set_index("step") for run, record in done.items()}, names=RUN
-    )
+    return pd.concat({run: pd.DataFrame(record.history).set_index("step") for run, record in done.items()}, names=RUN)

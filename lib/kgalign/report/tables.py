@@ -28,9 +28,7 @@ def markdown_text(text: str) -> str:
 
 def latex_text(text: str) -> str:
     """In ASCII, so that plain pdflatex compiles names in any script."""
-    plain = "".join(
-        character if character in LATEX else anyascii(character) for character in " ".join(text.split())
-    )
+    plain = "".join(character if character in LATEX else anyascii(character) for character in " ".join(text.split()))
     return "".join(LATEX.get(character, character) for character in plain)
 
 
@@ -43,15 +41,11 @@ class Table:
     @property
     def _rows(self) -> list[list[str]]:
         """The header, then the body."""
-        return [
-            [str(cell) for cell in row] for row in [self.frame.columns, *self.frame.to_numpy(dtype=object)]
-        ]
+        return [[str(cell) for cell in row] for row in [self.frame.columns, *self.frame.to_numpy(dtype=object)]]
 
     def markdown(self) -> str:
         header, *body = ("| " + " | ".join(map(markdown_text, row)) + " |" for row in self._rows)
-        return "\n".join(
-            [header, "|---" * self.frame.shape[1] + "|", *body, "", markdown_text(self.note)]
-        ).strip()
+        return "\n".join([header, "|---" * self.frame.shape[1] + "|", *body, "", markdown_text(self.note)]).strip()
 
     def csv(self) -> str:
         return self.frame.map(spreadsheet_safe).to_csv(index=False, lineterminator="\n")
@@ -73,11 +67,7 @@ class Table:
 
     def _repr_html_(self) -> str:
         def row(tag: str, cells: list[str]) -> str:
-            return (
-                "<tr>"
-                + "".join(f'<{tag} style="text-align:left">{escape(c)}</{tag}>' for c in cells)
-                + "</tr>"
-            )
+            return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(c)}</{tag}>' for c in cells) + "</tr>"
 
         header, *body = self._rows
         lines = [

@@ -16,9 +16,7 @@ def compete(targets: Ids, scores: Floats, scales: Floats, repeats: int) -> tuple
     """
     odds = np.exp(scores.clip(-LARGEST_SCORE, LARGEST_SCORE)) * (targets >= 0)
     rows, width = targets.shape
-    matrix = csr_array(
-        (odds.ravel(), targets.ravel().clip(0), np.arange(rows + 1) * width), shape=(rows, len(scales))
-    )
+    matrix = csr_array((odds.ravel(), targets.ravel().clip(0), np.arange(rows + 1) * width), shape=(rows, len(scales)))
     for _ in range(repeats):
         scales = 1 / (1 + matrix.T @ (1 / (1 + matrix @ scales)))
     odds *= scales[targets]
@@ -39,8 +37,7 @@ def missing_edge_costs(
     """
     masses = mass, matched_mass(top, mass, graphs[1].size)
     source, target = (
-        weight
-        * np.bincount(g.entities, -matched[g.neighbours] * np.log1p(-0.9 * shares)[g.relations], g.size)
+        weight * np.bincount(g.entities, -matched[g.neighbours] * np.log1p(-0.9 * shares)[g.relations], g.size)
         for g, matched, shares in zip(graphs, masses, mirrored, strict=True)
     )
     return source, target

@@ -38,9 +38,7 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         table = self.terms.round(1).to_html(index=False, border=0, max_rows=40)
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self._heading)}</b></p>{table}</div>'
-        )
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self._heading)}</b></p>{table}</div>'
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +73,8 @@ class EvidenceScorer(ListScorer):
         (i,), (j,) = task.source.find(source), task.target.find(target)
         terms = self._neighbour_terms(i, j)
         products = (last.profiles.source[i] * last.profiles.target[j]).reshape(len(SIGNALS), -1).sum(axis=1)
-        terms += [
-            (float(value), signal, "", "", "", "") for signal, value in zip(SIGNALS, products, strict=True)
-        ]
-        terms += [
-            (float(scores[i, j]), signal, "", "", "", "") for signal, scores in task.clues.direct.items()
-        ]
+        terms += [(float(value), signal, "", "", "", "") for signal, value in zip(SIGNALS, products, strict=True)]
+        terms += [(float(scores[i, j]), signal, "", "", "", "") for signal, scores in task.clues.direct.items()]
         terms += [(-float(last.costs[0][i] + last.costs[1][j]), "cost of the edges expected", "", "", "", "")]
         terms += [(-self._state.threshold, "needed for any match", "", "", "", "")]
         frame = pd.DataFrame(terms, columns=COLUMNS).query("evidence != 0")
@@ -92,13 +86,9 @@ class EvidenceScorer(ListScorer):
     def _neighbour_terms(self, i: int, j: int) -> list[tuple]:
         """A term for each neighbour of i, named by the pair of edges that gave most of it."""
         state, last = self._state, self._state.last
-        here, there = (
-            _edges_of(graph.leaving, entity) for graph, entity in zip(state.graphs, (i, j), strict=True)
-        )
+        here, there = (_edges_of(graph.leaving, entity) for graph, entity in zip(state.graphs, (i, j), strict=True))
         beliefs = pd.DataFrame({"neighbour": here["neighbour"].unique()})
-        beliefs["counterpart"], beliefs["belief"] = (
-            list(column[beliefs["neighbour"]]) for column in last.beliefs
-        )
+        beliefs["counterpart"], beliefs["belief"] = (list(column[beliefs["neighbour"]]) for column in last.beliefs)
         beliefs = beliefs.explode(["counterpart", "belief"]).astype({"counterpart": int, "belief": float})
         paths = here.merge(beliefs[beliefs["belief"] >= LEAST_BELIEF]).merge(
             there.rename(columns={"neighbour": "counterpart"}), on="counterpart", suffixes=("", " there")
@@ -122,9 +112,7 @@ class EvidenceScorer(ListScorer):
                 _arrow(target, r_there),
                 target.names[b],
             )
-            for a, r, b, r_there in strongest[
-                ["neighbour", "relation", "counterpart", "relation there"]
-            ].to_numpy()
+            for a, r, b, r_there in strongest[["neighbour", "relation", "counterpart", "relation there"]].to_numpy()
         ]
 
 

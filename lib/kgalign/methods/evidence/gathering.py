@@ -35,9 +35,7 @@ class Weights(NamedTuple):
     @classmethod
     def of(cls, matrix: csr_array, gain: float, floor: float) -> "Weights":
         starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
-        return cls(
-            starts, columns, matrix.data.astype(np.float64), matrix.shape[1], float(gain), float(floor)
-        )
+        return cls(starts, columns, matrix.data.astype(np.float64), matrix.shape[1], float(gain), float(floor))
 
 
 def gather(
@@ -106,10 +104,7 @@ def _gather(
             edge = leaving.starts[sources[row]]
             while edge < limit:
                 neighbour, count, cost = leaving.others[edge], 0, 0
-                while (
-                    count < beliefs.targets.shape[1]
-                    and beliefs.probabilities[neighbour, count] >= LEAST_BELIEF
-                ):
+                while count < beliefs.targets.shape[1] and beliefs.probabilities[neighbour, count] >= LEAST_BELIEF:
                     counterpart = beliefs.targets[neighbour, count]
                     cost += starts[counterpart + 1] - starts[counterpart]
                     count += 1
@@ -132,9 +127,7 @@ def _gather(
                             if support[target] == 0:
                                 reached[reached_count] = target
                                 reached_count += 1
-                            support[target] += (
-                                belief * (floor + weight_row[relations[other]] * rarity[other]) + 1e-300
-                            )
+                            support[target] += belief * (floor + weight_row[relations[other]] * rarity[other]) + 1e-300
                             other += 1
                 for target in reached[:reached_count]:
                     if odds[target] == 0:

@@ -11,9 +11,7 @@ from kgalign.parts.runtime import Runtime, Step
 
 STILL_SPREADING = 1.03  # growth of the matched mass in one round
 FEWEST_HIDDEN, MOST_HIDDEN = 20, 200
-RETURN_OF_SOUND_SEEDS = (
-    0.4  # of the confidence put on hidden seeds; sound ones give about 1, scrambled ones 0
-)
+RETURN_OF_SOUND_SEEDS = 0.4  # of the confidence put on hidden seeds; sound ones give about 1, scrambled ones 0
 DISCOUNT = 7.0  # fitted on EN-FR with a fifth of the entities deleted from each side
 TIED = 1e-9
 

@@ -41,9 +41,7 @@ class Propagation:
         self.beliefs.fix(task.seeds[~np.isin(task.seeds[:, 0], hidden[:, 0])])
         self.scales, self.rounds, self.threshold = np.ones(task.target.size), 0, 0.0
         self.last: Round
-        self._open(
-            np.union1d(task.source_candidates, hidden[:, 0]), np.union1d(task.target_candidates, hidden[:, 1])
-        )
+        self._open(np.union1d(task.source_candidates, hidden[:, 0]), np.union1d(task.target_candidates, hidden[:, 1]))
 
     def reveal(self, hidden: Ids) -> None:
         self.beliefs.fix(hidden)
@@ -53,12 +51,8 @@ class Propagation:
         self.sources, self.targets, self.arriving = sources, targets, self.graphs[1].arriving(targets)
         self._is_open = np.zeros(self.task.target.size + 1, dtype=bool)  # the last place is target −1
         self._is_open[targets] = True
-        direct = sum(
-            self.task.clues.direct.values(), csr_array((self.task.source.size, self.task.target.size))
-        )
-        self._direct, self._direct_scores = best_in_rows(
-            direct[sources], np.diff(direct.indptr).max(initial=0)
-        )
+        direct = sum(self.task.clues.direct.values(), csr_array((self.task.source.size, self.task.target.size)))
+        self._direct, self._direct_scores = best_in_rows(direct[sources], np.diff(direct.indptr).max(initial=0))
 
     @property
     def matched(self) -> float:
@@ -68,15 +62,15 @@ class Propagation:
         settings, sources = self.settings, self.sources
         self.last = read = self._read()
         held = self.beliefs.targets[sources]
-        proposed = np.concatenate([held, self._direct, self._searched(read.profiles)], axis=1)
+        # Names propose better and far more cheaply than the search, which then waits for the few sources left.
+        searched = [self._searched(read.profiles)] if cautious or not self.task.clues.direct else []
+        proposed = np.concatenate([held, self._direct, *searched], axis=1)
         proposed[~self._is_open[proposed]] = -1
         targets, scores = gathering.gather(
             sources, proposed, self.graphs[0].leaving, self.arriving, self.beliefs, read.weights,
             np.sqrt(self.scales), settings.gathered, settings.hub_edges,
         )  # fmt: skip
-        scores += (
-            read.profiles.scores(sources, targets) - read.costs[0][sources, None] - read.costs[1][targets]
-        )
+        scores += read.profiles.scores(sources, targets) - read.costs[0][sources, None] - read.costs[1][targets]
         for column, extra in zip(self._direct.T, self._direct_scores.T, strict=True):
             scores += (targets == column[:, None]) * extra[:, None]
         if len(self.task.clues.rejected):
@@ -100,9 +94,14 @@ class Propagation:
         It is read off the half that has most matched neighbours, since the rest may merely lack evidence.
         """
         targets, beliefs = (column[self.sources] for column in self.beliefs)
-        matched = beliefs.sum(axis=1), np.bincount(targets.ravel() + 1, beliefs.ravel(), len(self.scales) + 1)[self.targets + 1]
+        matched = (
+            beliefs.sum(axis=1),
+            np.bincount(targets.ravel() + 1, beliefs.ravel(), len(self.scales) + 1)[self.targets + 1],
+        )
         shares = []
-        for mass, informed in zip(matched, (self.last.costs[0][self.sources], self.last.costs[1][self.targets]), strict=True):
+        for mass, informed in zip(
+            matched, (self.last.costs[0][self.sources], self.last.costs[1][self.targets]), strict=True
+        ):
             telling = mass[informed >= np.median(informed)] if len(mass) else mass
             shares.append(max(len(telling) - telling.sum(), 0.5) / (len(telling) + 1))
         return shares[0], shares[1]
@@ -113,9 +112,7 @@ class Propagation:
             return 0.0
         source, target = self.unmatched_shares
         return float(
-            np.clip(
-                1.5 * np.log(source * target / (1 - source)) + self.settings.caution, 0, HIGHEST_THRESHOLD
-            )
+            np.clip(1.5 * np.log(source * target / (1 - source)) + self.settings.caution, 0, HIGHEST_THRESHOLD)
         )
 
     def _read(self) -> Round:
@@ -141,7 +138,5 @@ class Propagation:
         if not every or self.rounds % every or not 0 < len(doubtful) * len(free) <= SEARCH_CELLS:
             return np.empty((len(self.sources), 0), dtype=np.int64)
         proposed = np.full((len(self.sources), min(count, len(free))), -1)
-        proposed[doubtful] = found.search(
-            self.sources[doubtful], free, np.minimum(-np.log(self.scales) / 2, 6), count
-        )
+        proposed[doubtful] = found.search(self.sources[doubtful], free, np.minimum(-np.log(self.scales) / 2, 6), count)
         return proposed

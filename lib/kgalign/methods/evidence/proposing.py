@@ -44,7 +44,7 @@ def profiles(
     rng: np.random.Generator,
 ) -> Profiles:
     """Random projections of each entity's relations, and of the matched entities two and three hops away."""
-    source, target = graphs
+    target = graphs[1]
     shares = (diags_array((weights.sum(axis=1) + 0.1) ** -0.5) @ weights).astype(np.float32)
     source_relations = shares @ rng.standard_normal((target.relation_count, width), dtype=np.float32)
     relation_rows = source_relations, shares.T @ source_relations

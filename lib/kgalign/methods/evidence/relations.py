@@ -15,9 +15,7 @@ NEGLIGIBLE = 0.002
 class RelationMatch:
     weights: csr_array  # W[r, r′] = C[r, r′]/√(n_r·n_r′)
     shared: csr_array  # C[r, r′]
-    mirrored: tuple[
-        Floats, Floats
-    ]  # for each graph's relations, the share of edges that the other graph has too
+    mirrored: tuple[Floats, Floats]  # for each graph's relations, the share of edges that the other graph has too
 
 
 def match_relations(source: Structure, target: Structure, top: Ids, mass: Floats) -> RelationMatch:
@@ -39,7 +37,5 @@ def match_relations(source: Structure, target: Structure, top: Ids, mass: Floats
     weights = csr_array(diags_array(totals[0] ** -0.5) @ shared @ diags_array(totals[1] ** -0.5))
     weights.data[weights.data < NEGLIGIBLE] = 0
     weights.eliminate_zeros()
-    mirrored = [
-        np.minimum(side @ source_weights[here] / total, 1) for side, total in zip(found, totals, strict=True)
-    ]
+    mirrored = [np.minimum(side @ source_weights[here] / total, 1) for side, total in zip(found, totals, strict=True)]
     return RelationMatch(weights, shared, (mirrored[0], mirrored[1]))

@@ -73,9 +73,7 @@ class Structure:
     def arriving(self, origins: Ids) -> EdgeLists:
         """For each b, the edges (j, r′, b) whose j is among `origins`, with fan(r′, b)."""
         kept = np.isin(self.neighbours, origins, kind="table")
-        return self._lists(
-            self.entities[kept], self.neighbours[kept], self.relations[kept] ^ 1, self.entities[kept]
-        )
+        return self._lists(self.entities[kept], self.neighbours[kept], self.relations[kept] ^ 1, self.entities[kept])
 
     def _lists(self, owners: Ids, others: Ids, relations: Ids, reached: Ids) -> EdgeLists:
         fans = self.relation_counts[reached, relations ^ 1] if len(owners) else np.empty(0, dtype=np.float32)

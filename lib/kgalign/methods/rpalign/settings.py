@@ -43,11 +43,12 @@ SMOKE: dict[str, Any] = {
     "epochs": 6.0,
     "batch": 256,
 }
+BILINEAR = {"spread": 0.1, "seed_spread": 0.3, "rate": 0.02, "cubic_penalty": 1e-6, "negative_weight": 0.3}
 # What each other score needs in place of pRotatE's defaults, unless it is set.
 SUITED: dict[str, dict[str, Any]] = {
     "transe": {"spread": 0.018, "seed_spread": 0.15, "rate": 0.02},
-    "distmult": {"spread": 0.1, "seed_spread": 0.3, "rate": 0.03, "cubic_penalty": 1e-6},
-    "complex": {"spread": 0.1, "seed_spread": 0.3, "rate": 0.03, "cubic_penalty": 1e-6},
+    "distmult": BILINEAR,
+    "complex": BILINEAR,
 }
 
 
@@ -59,9 +60,7 @@ class RpAlignSettings(Method):
     aligned_relations: bool = True
     aligned_entities: bool = True
     self_training: bool = True
-    prediction: Literal["anchor", "cosine", "circle-cosine"] = (
-        "anchor"  # cosine of the rows, or of [cos, sin]
-    )
+    prediction: Literal["anchor", "cosine", "circle-cosine"] = "anchor"  # cosine of the rows, or of [cos, sin]
     model: Literal["protate", "transe", "distmult", "complex"] = "protate"
 
     # The score and its loss.

@@ -34,16 +34,12 @@ class RpAlign(RpAlignSettings):
             with short_products(self.short_products):
                 augmented = distinct_rows(np.concatenate([triples, *generated.values()]))
                 values = self._train(model, augmented, rivals, iteration, task, runtime)
-            values |= {f"{kind}_triples": len(rows) for kind, rows in generated.items()} | {
-                "pairs": len(pairs)
-            }
+            values |= {f"{kind}_triples": len(rows) for kind, rows in generated.items()} | {"pairs": len(pairs)}
             scorer = self._scorer(model, task)
             with short_products(self.short_products):
                 ranking = scorer.top_k(task.source_candidates, task.target_candidates, LISTED)
             runtime.report(Step(iteration, self.iterations, values, ListScorer.of_ranking(ranking), pairs))
-            share = self_training.labelled_share(
-                iteration + 1, self.warm_up, self.first_share, self.share_increase
-            )
+            share = self_training.labelled_share(iteration + 1, self.warm_up, self.first_share, self.share_increase)
             if self.self_training and share:
                 older = pairs if self.keep_better else no_links()
                 proposed = self_training.propose(
@@ -99,12 +95,8 @@ class RpAlign(RpAlignSettings):
                 drawn = contested[torch.randint(len(rivals), (chunks, self.chunk), device=runtime.device)]
                 loss += model.step(drawn[..., :3], drawn[..., 3], False, rate, known)
             else:
-                extra = torch.randint(
-                    task.entity_count, (chunks, self.uniform_negatives), device=runtime.device
-                )
-                loss += model.step(
-                    batch.view(chunks, self.chunk, 3), extra, bool(runtime.rng.integers(2)), rate, known
-                )
+                extra = torch.randint(task.entity_count, (chunks, self.uniform_negatives), device=runtime.device)
+                loss += model.step(batch.view(chunks, self.chunk, 3), extra, bool(runtime.rng.integers(2)), rate, known)
             if step % REPORT_EVERY == 0 or step == steps:
                 require_finite("loss", loss.item(), iteration)
                 runtime.report(Step(round(iteration - 1 + step / steps, 2), self.iterations))
