@@ -20,7 +20,9 @@ BASES = {"source_base": "https://example.org/a/", "target_base": "https://exampl
 def frames(source_names, target_names):
     sides = zip((BENCHMARK.source, BENCHMARK.target), (source_names, target_names), strict=True)
     return [
-        pd.DataFrame({"head": names[g.triples[:, 0]], "relation": g.relations[g.triples[:, 1]], "tail": names[g.triples[:, 2]]})
+        pd.DataFrame(
+            {"head": names[g.triples[:, 0]], "relation": g.relations[g.triples[:, 1]], "tail": names[g.triples[:, 2]]}
+        )
         for g, names in sides
     ]
 
@@ -46,7 +48,9 @@ def shelf(example):
     return kgalign.align(*example[:2], attributes=["born on", "published"], **BASES)
 
 
-@pytest.mark.parametrize("accidental", [np.arange(400).astype(str), np.char.add("Q", np.arange(400).astype(str)), words(400, 0)])
+@pytest.mark.parametrize(
+    "accidental", [np.arange(400).astype(str), np.char.add("Q", np.arange(400).astype(str)), words(400, 0)]
+)
 def test_identifiers_that_are_equal_by_accident_do_not_mislead(accidental):
     names = (accidental.astype(object),) * 2
     with_seeds = kgalign.align(*frames(*names), pairs(SPLIT.train, *names))
@@ -67,8 +71,16 @@ def test_names_that_structure_bears_out_need_no_seeds(shared):
 
 def test_entities_with_values_alone_are_matched_and_row_numbers_are_ignored():
     rng = np.random.default_rng(0)
-    days, heights, order = pd.date_range("1950-01-13", periods=60, freq="97D"), rng.permutation(60) + 1500, rng.permutation(60)
-    source = [(f"p{n}", *fact) for n in range(60) for fact in (("born", f"{days[n]:%Y-%m-%d}"), ("mm", heights[n]), ("row", n))]
+    days, heights, order = (
+        pd.date_range("1950-01-13", periods=60, freq="97D"),
+        rng.permutation(60) + 1500,
+        rng.permutation(60),
+    )
+    source = [
+        (f"p{n}", *fact)
+        for n in range(60)
+        for fact in (("born", f"{days[n]:%Y-%m-%d}"), ("mm", heights[n]), ("row", n))
+    ]
     target = [
         (f"x{row}", *fact)
         for row, n in enumerate(order)
@@ -204,7 +216,10 @@ def test_another_method_gets_confidence_from_held_out_seeds():
 
 
 def test_the_rule_for_a_partial_reference():
-    links, reference = [("a", "1"), ("b", "9"), ("z", "3"), ("y", "8")], [("a", "1"), ("b", "2"), ("c", "3"), ("d", "4")]
+    links, reference = (
+        [("a", "1"), ("b", "9"), ("z", "3"), ("y", "8")],
+        [("a", "1"), ("b", "2"), ("c", "3"), ("d", "4")],
+    )
     partial, complete = (kgalign.evaluate(links, reference, complete=flag) for flag in (False, True))
     assert (partial.precision, partial.recall, partial.f1, partial.unjudged) == pytest.approx((1 / 3, 1 / 4, 2 / 7, 1))
     assert complete.precision == 1 / 4

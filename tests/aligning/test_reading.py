@@ -82,7 +82,11 @@ def test_the_rdf_formats_agree():
     )
     files = {"g.TTL": turtle, "g.nt.gz": " .\n".join([*lines, ""]), "g.nq": f" <{EX}g> .\n".join([*lines, ""])}
     for name, text in (files | {"g.rdf": xml.encode("cp1252")}).items():
-        assert triples(write(name, text)) == {(f"{EX}a", f"{EX}p", f"{EX}é"), (f"{EX}a", f"{EX}q", "_:0"), ("_:0", f"{EX}p", f"{EX}a")}
+        assert triples(write(name, text)) == {
+            (f"{EX}a", f"{EX}p", f"{EX}é"),
+            (f"{EX}a", f"{EX}q", "_:0"),
+            ("_:0", f"{EX}p", f"{EX}a"),
+        }
         assert read_graph(name).literals["text"].tolist() == ["1"]
 
 
@@ -134,11 +138,13 @@ def test_only_equivalences_are_links():
         f"#curie_map:\n#  ex: {EX}\nsubject_id\tpredicate_id\tpredicate_modifier\tobject_id\n"
         "ex:a\tskos:exactMatch\t\tex:b\nex:c\tskos:broadMatch\t\tex:d\nex:e\towl:sameAs\tNot\tex:f\n"
     )
-    cell = f'<map><Cell><entity1 r:resource="{EX}%s"/><entity2 r:resource="{EX}%s"/><relation>%s</relation></Cell></map>'
+    cell = (
+        f'<map><Cell><entity1 r:resource="{EX}%s"/><entity2 r:resource="{EX}%s"/><relation>%s</relation></Cell></map>'
+    )
     oaei = (
         '<r:RDF xmlns="http://knowledgeweb.semanticweb.org/heterogeneity/alignment" '
         f'xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><Alignment>{cell % ("a", "b", "=")}'
-        f'{cell % ("c", "d", "&lt;")}</Alignment></r:RDF>'
+        f"{cell % ('c', 'd', '&lt;')}</Alignment></r:RDF>"
     )
     prefixed = f"@prefix x: <{EX}> .\n\nx:a\tx:b\n"
     for name, text in {"l.sssom.tsv": sssom, "l.rdf": oaei, "l.ttl": prefixed}.items():
@@ -149,7 +155,15 @@ def test_only_equivalences_are_links():
     "same",
     [
         ("1000", "1,000", "1e3", "1 000", "1.000,0", '"1000.0"^^xsd:double', "+1000"),
-        ("1990-09-28", "28.09.1990", "9/28/1990", "19900928", "28 September 1990", "Sep 28th, 1990", "1990-09-28T00:00:00Z"),
+        (
+            "1990-09-28",
+            "28.09.1990",
+            "9/28/1990",
+            "19900928",
+            "28 September 1990",
+            "Sep 28th, 1990",
+            "1990-09-28T00:00:00Z",
+        ),
         ("212/677-0606", "(212) 677 0606"),
         ("Café Müller", '"cafe  muller"@de'),
     ],

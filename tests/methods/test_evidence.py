@@ -111,7 +111,9 @@ def test_trust_falls_only_when_confident_beliefs_are_contradicted():
     hidden = np.arange(100).repeat(2).reshape(-1, 2)
 
     def trust(right, belief):
-        return trust_in(Beliefs((np.arange(100) + (np.arange(100) >= right))[:, None], np.full((100, 1), belief)), hidden)
+        return trust_in(
+            Beliefs((np.arange(100) + (np.arange(100) >= right))[:, None], np.full((100, 1), belief)), hidden
+        )
 
     assert trust(right=75, belief=1.0) == 1
     assert trust(right=0, belief=0.9) < 0.02
@@ -169,7 +171,9 @@ def test_the_twin_ceiling_of_a_hand_worked_case(graph_of):
 
 @pytest.mark.slow
 def test_the_kernel_is_cached_when_the_package_cannot_be_written_to(tmp_path):
-    package = shutil.copytree(Path(kgalign.__file__).parent, "lib/kgalign", ignore=shutil.ignore_patterns("__pycache__"))
+    package = shutil.copytree(
+        Path(kgalign.__file__).parent, "lib/kgalign", ignore=shutil.ignore_patterns("__pycache__")
+    )
     Path(package, "methods/evidence/__pycache__").touch()  # a file in the folder's place stops root too
     code = "import kgalign; from kgalign.methods.evidence.gathering import _gather as kernel\n"
     code += "kgalign.run('evidence', 'demo-300', retrain=True); print(len(kernel.stats.cache_hits))"

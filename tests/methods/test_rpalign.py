@@ -108,7 +108,7 @@ def test_each_variant_of_table_3_learns_and_lacks_only_its_part(posed, settings,
 
 
 def test_the_paper_profile_learns_through_the_same_code(posed):
-    scorer, history = train(posed[0], "paper", width=32, margin=4, iterations=2, steps=500, rate=0.01)
+    scorer, history = train(posed[0], "paper", width=32, margin=4, iterations=2, steps=700, rate=0.002)
     assert history[-1]["loss"] < history[0]["loss"]
     assert scorer.similarity == "sine"
     assert scorer.scale > 6 / 32 / 2  # the modulus is learned

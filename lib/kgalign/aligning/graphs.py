@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from kgalign.data import layouts
 from kgalign.data.graph import Graph, Ids, distinct_rows
 from kgalign.errors import KgalignError
 
-Input = str | Path | pd.DataFrame
+Input: TypeAlias = str | Path | pd.DataFrame
 TRIPLES = Columns(
     {
         "head": "head subject source from src s h subj entity entity1 head_id head_entity subject_id source_id node1",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
+from typing import TypeAlias
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
@@ -20,7 +21,7 @@ from kgalign.aligning.tables import Columns, origin_of, read_table, text_rows
 from kgalign.data.graph import Ids, distinct_rows
 from kgalign.errors import KgalignError
 
-LinkInput = str | Path | pd.DataFrame | Iterable[tuple[str, str]]
+LinkInput: TypeAlias = str | Path | pd.DataFrame | Iterable[tuple[str, str]]
 PAIRS = Columns(
     {
         "source": "source subject_id source_id entity1 left left_id id1 uri1 e1 kg1 from src subject source_entity",
@@ -142,7 +143,7 @@ def resolve(
     lookups = [_Lookup(graph, base) for graph, base in zip(graphs, bases, strict=True)]
     ids = np.stack([lookups[side].ids(written[:, side]) for side in (0, 1)], axis=1)
     exchanged = np.stack([lookups[side].ids(written[:, 1 - side]) for side in (0, 1)], axis=1)
-    swapped = (ids < 0).any(axis=1) & (exchanged >= 0).all(axis=1)
+    swapped = (ids.min(axis=1) < 0) & (exchanged.min(axis=1) >= 0)
     if links.unit == "statement":  # owl:sameAs has no direction
         ids[swapped], swapped = exchanged[swapped], swapped & False
     places, problems = links.pairs.index, []

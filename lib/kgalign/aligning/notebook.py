@@ -37,7 +37,7 @@ class Inputs(Settings):
         if values["source"]:
             return cls(**values)
         folder = require_checkout("The example") / "notebooks/example"
-        example = {
+        example: dict[str, Any] = {
             "source": folder / "shelf.csv",
             "target": folder / "katalog.ttl",
             "reference": folder / "reference.csv",

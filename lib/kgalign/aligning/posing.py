@@ -15,7 +15,7 @@ from kgalign.aligning.weighing import Signal, weigh
 from kgalign.data.graph import Clues, Graph, Ids, Task, distinct_rows, no_links
 
 SIGNALS = ("structure", "names", "values")
-NAME_ODDS, NAME_POWER = 30_000, 5  # a name of similarity s adds log(1 + weight·30000·s⁵)
+NAME_ODDS, NAME_POWER = 30_000, 5  # a name of similarity s adds 1.4·log(1 + weight·30000·s⁵)
 NAME_WEIGHT = 1.4  # against the other evidence
 TESTED_ATTRIBUTES = 60  # the commonest; the others are kept untested
 RARE_VALUE = 3  # holders on each side; a commoner value singles nobody out
@@ -38,8 +38,8 @@ def pose(
 ) -> Posed:
     source, target = (user.graph for user in graphs)
     sizes = source.size, target.size
-    unlinked = (np.setdiff1d(np.arange(size), ends) for size, ends in zip(sizes, seeds.T, strict=True))
-    task = Task(source, target, seeds, no_links(), *unlinked)
+    sources, targets = (np.setdiff1d(np.arange(size), ends) for size, ends in zip(sizes, seeds.T, strict=True))
+    task = Task(source, target, seeds, no_links(), sources, targets)
 
     names = [found_in.names_of(user, use_labels=True) for user in graphs] if "names" in signals else []
     by_kind = found_in.name_similarities(names, sizes, encoder, device) if names else {}
@@ -116,7 +116,7 @@ class _Values:
         for attribute, rows in self.rows[0][self.rows[0]["attribute"].isin(commonest)].groupby("attribute"):
             serial = are_serial([plain_text(text) for text in rows["text"].drop_duplicates()])
             found[f"values: {attribute}"] = Signal(
-                csr_array(self._holders(0, rows) @ to_targets), np.mean(serial) < 0.5
+                csr_array(self._holders(0, rows) @ to_targets), 2 * sum(serial) < len(serial)
             )
         return found
 

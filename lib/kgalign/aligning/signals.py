@@ -20,7 +20,7 @@ def names_of(graph: UserGraph, use_labels: bool) -> pd.DataFrame:
     rows = graph.values
     labels = rows.loc[graph.is_label(rows["attribute"]) & use_labels, ["entity", "text"]].assign(kind=LABEL)
     others = np.setdiff1d(np.flatnonzero(~graph.blank), labels["entity"])
-    parts = [spelling.spaced(part) for part in spelling.own_parts(graph.graph.names[others])]
+    parts = [spelling.spaced(part) for part in spelling.own_parts(graph.graph.names[others].tolist())]
     names = pd.concat([labels, pd.DataFrame({"entity": others, "text": parts, "kind": WORDS})], ignore_index=True)
     names["plain"] = [spelling.plain_text(text) for text in names["text"]]
     names.loc[np.array(spelling.are_serial(names["plain"].tolist()), dtype=bool) & (names["kind"] == WORDS), "kind"] = (
@@ -86,6 +86,8 @@ def value_similarities(source: Sequence[tuple[str, ...]], target: Sequence[tuple
     equal = readings[0].merge(readings[1], on="reading").drop_duplicates(["index_x", "index_y"])
     shape = (len(source), len(target))
     exact = csr_array((np.ones(len(equal)), (equal["index_x"], equal["index_y"])), shape=shape)
-    texts = ([("" if value[0].startswith(spelling.EXACT) else value[0]) for value in side] for side in (source, target))
-    near = similarity.by_letters(*texts, VALUES_KEPT, LEAST_VALUE_COSINE).power(NEAR_VALUE_POWER)
+    source_texts, target_texts = (
+        [("" if value[0].startswith(spelling.EXACT) else value[0]) for value in side] for side in (source, target)
+    )
+    near = similarity.by_letters(source_texts, target_texts, VALUES_KEPT, LEAST_VALUE_COSINE).power(NEAR_VALUE_POWER)
     return csr_array(exact.maximum(near))

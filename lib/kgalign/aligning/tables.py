@@ -96,7 +96,7 @@ def text_rows(path: Path, width: int) -> list[Row]:
         most = max(fits.values())
         # A later separator may occur inside cells by chance, so it must fit clearly better to be chosen.
         separator = next(candidate for candidate, fit in fits.items() if fit >= most / 2)
-        rows = _split(chain(start, file), separator, path)
+        rows = _split(("\n" if line.startswith("# ") else line for line in chain(start, file)), separator, path)
         return limited(((line, cells) for line, cells in rows if any(cells)), path)
 
 
@@ -131,21 +131,15 @@ def _unquoted(cell: str) -> str:
 def _from_rows(rows: list[Row], columns: Columns, origin: str, named: Sequence[Sequence[str]]) -> pd.DataFrame:
     width = len(columns.usual)
     places = dict(zip(columns.usual, range(width), strict=True))
-    for position, (_, header) in enumerate(rows[:LOOK_AHEAD]):
+    rows = [row for row in rows if not _is_comment(row[1], width)]
+    for position, (_, header) in enumerate(_until_data(rows, width)):
         if found := columns.places(header, named):
-            # What stands above a header is a title, unless it is data: then two files were joined.
-            above = [row for row in rows[:position] if _is_data(row[1], width)] if found == places else []
-            rows = (above if len(above) == position > 2 else []) + rows[position + 1 :]
-            rows, places, width = [row for row in rows if row[1] != header], found, len(header)
+            # What stands above a header is a title. The header itself may recur where files were joined.
+            rows, places, width = [row for row in rows[position:] if row[1] != header], found, len(header)
             break
     else:
         if named and rows:
             raise _no_header(origin, columns, named, f"its first row is {', '.join(rows[0][1])[:200]}")
-    rows = [
-        row
-        for row in rows
-        if not row[1][0].startswith("#") or (len(row[1]) >= width == len(row[1][:width]) and any(row[1][1:]))
-    ]
     least = max(places[name] for name in columns.usual) + 1
     for line, cells in rows:
         if len(cells) < least or (len(cells) > width and any(cells[width:])):
@@ -157,8 +151,19 @@ def _from_rows(rows: list[Row], columns: Columns, origin: str, named: Sequence[S
     return pd.DataFrame(found_cells, index=[line for line, _ in rows], dtype=object)
 
 
-def _is_data(cells: list[str], width: int) -> bool:
-    return len(cells) == width and all(cells)
+def _is_comment(cells: list[str], width: int) -> bool:
+    """An identifier may start with # too, as in `#1_Record`, but then it fills a whole row."""
+    return cells[0].startswith("#") and (len(cells) < width or not all(cells[:width]))
+
+
+def _until_data(rows: list[Row], width: int) -> Iterator[Row]:
+    """The rows that might be a header: none is, after three that look like data."""
+    full = 0
+    for row in rows[:LOOK_AHEAD]:
+        yield row
+        full += len(row[1]) == width and all(row[1])
+        if full == 3:
+            return
 
 
 def _no_header(origin: str, columns: Columns, named: Sequence[Sequence[str]], what_is_there: str) -> KgalignError:

@@ -73,9 +73,8 @@ def read_rows(path: Path, columns: int) -> pd.DataFrame:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise KgalignError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
-    rows = {
-        n: tuple(line.split("\t" if "\t" in line else None)) for n, line in enumerate(map(str.strip, lines), 1) if line
-    }
+    numbered = ((n, line) for n, line in enumerate(map(str.strip, lines), 1) if line and not line.startswith("# "))
+    rows = {n: tuple(line.split("\t" if "\t" in line else None)) for n, line in numbered}
     for number, row in rows.items():
         if len(row) != columns:
             raise KgalignError(

@@ -93,7 +93,7 @@ def run(
     `wrong_seeds` and `scored_on`.
     """
     retrain, method = retrain or not isinstance(method, str), chosen_method(method, profile, settings)
-    spec = RunSpec(method, registry.dataset(dataset), Protocol(fold=fold, pool=pool, **protocol), seed)
+    spec = RunSpec(method, registry.dataset(dataset), Protocol(**protocol | {"fold": fold, "pool": pool}), seed)
     store = Store(output_folder(output_dir))
     if not retrain and (record := store.find(spec, device)):
         return Result(record)
@@ -128,8 +128,9 @@ def train(spec: RunSpec, device: str) -> Result:
         measured = evaluate(scorer, getattr(spec.method, "decoder", "nearest"), task, answers)
     if measured["metrics"]["hits@1"] * len(answers.targets) < CHANCE_MARGIN:
         print(f"Warning: {spec} ended at about chance level.", file=sys.stderr)
+    identity: dict[str, Any] = spec.identity | {"protocol": spec.protocol.model_dump()}
     record = Record(
-        **spec.identity | {"protocol": spec.protocol.model_dump()},
+        **identity,
         **dict(ran_on),
         **measured,
         dataset=spec.dataset.name,

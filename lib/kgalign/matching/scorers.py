@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from kgalign.data.graph import Ids
 from kgalign.errors import DivergedError
@@ -48,7 +49,7 @@ class Ranking:
 
     def rescored(self, scores: Scores, tolerance: float) -> "Ranking":
         order = np.argsort(-scores, axis=1, kind="stable")
-        targets, scores = (np.take_along_axis(column, order, axis=1) for column in (self.targets, scores))
+        targets, scores = np.take_along_axis(self.targets, order, axis=1), np.take_along_axis(scores, order, axis=1)
         return Ranking(self.sources, targets, scores, tolerance)
 
 
@@ -73,7 +74,7 @@ class EmbeddingScorer:
 
     @classmethod
     def cosine(cls, source: Tensor, target: Tensor) -> Self:
-        return cls(*(torch.nn.functional.normalize(rows.detach(), dim=1) for rows in (source, target)))
+        return cls(normalize(source.detach()), normalize(target.detach()))
 
     def reversed(self) -> Self:
         return replace(self, source=self.target, target=self.source)

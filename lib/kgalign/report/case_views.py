@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from kgalign.experiments.cases import Case
 from kgalign.report.comparisons import NOT_GIVEN, published
-from kgalign.report.figures import COLOURS, drawable, panels
+from kgalign.report.figures import COLOURS, drawable, look, panels
 
 
 def top_five(case: Case) -> pd.DataFrame:
@@ -69,8 +69,8 @@ def principal_components(pictures: Mapping[str, Sequence[Case]]) -> Figure:
                 roles = zip(points, trio["names"], ("source", "answer", "rival"), "osX", (13, 6, 9), strict=True)
                 for point, name, role, marker, size in roles:
                     fill = "none" if role == "source" else colour
-                    style = {"marker": marker, "markersize": size, "markerfacecolor": fill, "linestyle": ""}
-                    panel.plot(*point, color=colour, label=f"{role}: {drawable(name)}", **style)
+                    style = look(0, color=colour, marker=marker, markersize=size, markerfacecolor=fill, linestyle="")
+                    panel.plot(*point, label=f"{role}: {drawable(name)}", **style)
             panel.set(xlabel="first component", ylabel="second component")
             panel.set_aspect("equal", adjustable="datalim")
         columns = len(next(iter(pictures.values())))

@@ -98,9 +98,8 @@ def costs(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def how_to_fill(runs: pd.DataFrame, notebook: str) -> str:
-    """The command that trains the data sets of which nothing was run."""
-    counts = runs.groupby("name", sort=False)["record"].count()
-    names = ",".join(counts.index[counts == 0])
+    """The command that trains the data sets that lack a run."""
+    names = ",".join(runs.loc[runs["record"].isna(), "name"].unique())
     return f"To fill the cells that were not run: kgalign reproduce {notebook} -p datasets={names}" if names else ""
 
 

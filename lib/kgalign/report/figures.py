@@ -32,9 +32,9 @@ def drawable(text: str) -> str:
     return "".join(character if ord(character) < 0x530 else anyascii(character) for character in text)
 
 
-def look(number: int) -> dict[str, Any]:
+def look(number: int, **changes: Any) -> dict[str, Any]:
     colour, marker, dashes = (options[number % len(options)] for options in (COLOURS, MARKERS, DASHES))
-    return {"color": colour, "marker": marker, "linestyle": dashes, "markersize": 4}
+    return {"color": colour, "marker": marker, "linestyle": dashes, "markersize": 4} | changes
 
 
 @contextmanager
@@ -51,6 +51,7 @@ def panels(titles: Sequence[str], width: float = 3.7, height: float = 3.2) -> It
 def sweep(runs: pd.DataFrame, label: str, metrics: Sequence[str], noise: Mapping[str, Noise] | None = None) -> Figure:
     """Metrics against the variant's value, a panel a data set. Bars are one deviation: `noise`, or the cell's."""
     parts = by_dataset(runs)
+    parts = {title: part for title, part in parts.items() if part["record"].notna().all()}
     with panels(list(parts)) as (figure, axes):
         for panel, part in zip(axes, parts.values(), strict=True):
             for number, metric in enumerate(metrics):
@@ -67,7 +68,7 @@ def curves(charts: Mapping[str, pd.DataFrame], label: str, **axis: Any) -> Figur
     with panels(list(charts), width=4.2) as (figure, axes):
         for panel, frame in zip(axes, charts.values(), strict=True):
             for number, (name, column) in enumerate(frame.items()):
-                style = look(number) | {"markevery": max(1, len(column) // 20)}
+                style = look(number, markevery=max(1, len(column) // 20))
                 panel.plot(column.dropna(), label=drawable(str(name)), **style)
             panel.set(xlabel=label, **axis)
             panel.legend(fontsize="small")
@@ -86,13 +87,13 @@ def gaps(effects: Mapping[str, Any], quoted: Mapping[str, float], label: str) ->
             xerr=widths,
             capsize=3,
             label="ours, 95% interval",
-            **look(0) | {"linestyle": ""},
+            **look(0, linestyle=""),
         )
         panel.plot(
             [quoted.get(name, np.nan) for name in effects],
             places,
             label="paper (quoted)",
-            **look(1) | {"linestyle": "", "markersize": 6},
+            **look(1, linestyle="", markersize=6),
         )
         panel.axvline(0, color="black", linewidth=0.8)
         panel.set(

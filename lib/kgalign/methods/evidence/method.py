@@ -41,7 +41,7 @@ class Evidence(EvidenceSettings):
         advance(quarter, cautious=True)
         runtime.facts["threshold"] = propagation.threshold
 
-        targets, probabilities = (column[task.source_candidates] for column in propagation.beliefs)
+        targets, probabilities = propagation.beliefs.rows(task.source_candidates)
         rows, places = np.nonzero((targets >= 0) & (probabilities > 0))
         pairs = np.stack([task.source_candidates[rows], targets[rows, places]], axis=1)
         runtime.facts["unmatched"] = unmatched = min(propagation.unmatched_shares)

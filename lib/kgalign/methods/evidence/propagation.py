@@ -39,7 +39,8 @@ class Propagation:
         self.graphs = Structure.of(task.source), Structure.of(task.target)
         self.beliefs = Beliefs.of(task.clues.fixed, task.source.size, settings.beliefs)
         self.beliefs.fix(task.seeds[~np.isin(task.seeds[:, 0], hidden[:, 0])])
-        self.scales, self.rounds, self.threshold = np.ones(task.target.size), 0, 0.0
+        self.scales: Floats = np.ones(task.target.size)
+        self.rounds, self.threshold = 0, 0.0
         self.last: Round
         self._open(np.union1d(task.source_candidates, hidden[:, 0]), np.union1d(task.target_candidates, hidden[:, 1]))
 
@@ -93,7 +94,7 @@ class Propagation:
 
         It is read off the half that has most matched neighbours, since the rest may merely lack evidence.
         """
-        targets, beliefs = (column[self.sources] for column in self.beliefs)
+        targets, beliefs = self.beliefs.rows(self.sources)
         matched = (
             beliefs.sum(axis=1),
             np.bincount(targets.ravel() + 1, beliefs.ravel(), len(self.scales) + 1)[self.targets + 1],

@@ -91,6 +91,9 @@ class Beliefs(NamedTuple):
     def of(cls, fixed: csr_array | None, size: int, width: int) -> "Beliefs":
         return cls(*best_in_rows(csr_array((size, 1)) if fixed is None else fixed, width))
 
+    def rows(self, sources: Ids) -> "Beliefs":
+        return Beliefs(self.targets[sources], self.probabilities[sources])
+
     def with_best(self, sources: Ids, targets: Ids, probabilities: Floats) -> "Beliefs":
         """A copy in which each of `sources` believes in the likeliest of its `targets`."""
         best = np.argsort(np.where(targets >= 0, -probabilities, 1), axis=1)[:, : self.targets.shape[1]]

@@ -1,0 +1,31 @@
+# conda env create -f environment.yml && conda activate kgalign
+name: kgalign
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - pytorch-cpu>=2.13  # pytorch-gpu for CUDA
+  - anyascii
+  - ipykernel
+  - ipywidgets
+  - jupyterlab
+  - matplotlib-base
+  - nbval
+  - numba
+  - pandas>=3.0
+  - papermill
+  - pooch
+  - psutil
+  - pyarrow
+  - pydantic>=2.9
+  - pyoxigraph
+  - pyyaml
+  - scikit-learn
+  - scipy>=1.15
+  - seaborn
+  - tqdm
+  - typer
+  - pip
+  - pip:
+      - --editable .  # also brings sparse-dot-topn, which conda-forge lacks
