@@ -15,6 +15,8 @@ class LogLines(tqdm):
     """A plain line now and then, where redrawing a bar would flood a log."""
 
     def __init__(self, **options: Any) -> None:
+        if "bar_format" in options:
+            options["bar_format"] = options["bar_format"].replace(" {bar}", "")
         super().__init__(mininterval=LOG_INTERVAL_SECONDS, delay=LOG_INTERVAL_SECONDS, ncols=0, **options)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
@@ -23,6 +25,9 @@ class LogLines(tqdm):
 
 
 def progress_bar(description: str, **options: Any) -> tqdm:
+    if "unit" not in options:  # steps may be fractions, so only the share is shown
+        options["total"] = 1
+        options["bar_format"] = "{desc}: {percentage:3.0f}% {bar} {elapsed}<{remaining}"
     if _in_live_notebook():
         from tqdm.notebook import tqdm as widget
 
@@ -32,7 +37,8 @@ def progress_bar(description: str, **options: Any) -> tqdm:
 
 
 def show(bar: tqdm, done: float, total: int) -> None:
-    bar.total = total
+    if bar.total != total:
+        bar.reset(total)  # a notebook's widget learns its length only this way
     bar.update(done - bar.n)
 
 

@@ -233,3 +233,17 @@ def test_names_align_dbp15k_without_seeds():
     benchmark = registry.dataset("dbp15k-zh-en").load()
     reference = [(benchmark.source.names[s], benchmark.target.names[t]) for s, t in benchmark.folds[1].test]
     assert kgalign.evaluate(kgalign.align(folder, folder).candidates, reference).recall > 0.86
+
+
+def test_tiny_graphs_are_linked_by_equal_names_and_by_nothing_less():
+    source = pd.DataFrame([("Paris", "in", "France"), ("Rome", "in", "Italy"), ("Italy", "borders", "France")])
+    target = pd.DataFrame([("Paris", "dans", "France"), ("Madrid", "dans", "Spain"), ("Spain", "voisin", "France")])
+    assert set(kgalign.align(source, target, signals="names").links["target"]) == {"Paris", "France"}
+    unrelated = pd.DataFrame([("cat", "eats", "mouse"), ("owl", "eats", "mouse"), ("dog", "chases", "cat")])
+    assert kgalign.align(source, unrelated).links.empty
+
+
+def test_sssom_seeds_serve_graphs_whose_identifiers_are_curies():
+    graph = pd.DataFrame([("HP:1", "is_a", "HP:2")])
+    Path("s.tsv").write_text("#curie_map:\n#  HP: http://purl.org/HP_\nsubject_id\tobject_id\nHP:1\tHP:2\n")
+    assert kgalign.align(graph, graph, "s.tsv").seeds == [("HP:1", "HP:2")]

@@ -186,3 +186,8 @@ def test_ngrams_are_scikit_learns():
     texts = ["new york", "york 12", "", "banana bandana"]
     ours, theirs = ngram_counts(texts), CountVectorizer(analyzer="char_wb", ngram_range=(2, 4)).fit_transform(texts)
     assert ((ours @ ours.T).toarray() == (theirs @ theirs.T).toarray()).all()
+
+
+def test_a_row_of_data_that_looks_like_a_header_loses_nothing():
+    rows = [*ROWS, ("value", "type", "entity"), ("#1_Record", "by", "x")]
+    assert triples(write("g.tsv", delimited(rows, "\t"))) == set(rows)

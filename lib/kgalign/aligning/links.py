@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
@@ -38,6 +38,7 @@ class Links:
     origin: str
     pairs: pd.DataFrame  # source and target, indexed by their place in the file
     unit: str = "line"
+    prefixes: dict[str, str] = field(default_factory=dict)  # by which its CURIEs were expanded
 
     def fail(self, problems: list[tuple[int, str]]) -> KgalignError:
         lines = [f"{self.origin}, {self.unit} {place}: {problem}" for place, problem in sorted(problems)[:REPORTED]]
@@ -61,11 +62,11 @@ def read_links(given: LinkInput, role: str, negative: bool = False) -> Links:
     if "rank" in frame and not negative:
         frame = frame[frame["rank"] == "1"]
     pairs = frame[["source", "target"]]
-    if isinstance(table, Path) and (prefixes := _prefixes(table)):
+    if prefixes := _prefixes(table) if isinstance(table, Path) else {}:
         pairs = pairs.map(lambda name: _expanded(name, prefixes))
     if isinstance(table, Path) and ending(table) == ".csv":
         pairs = pairs.map(lambda name: re.sub("^'(?=[=+@-])", "", name))  # our own guard against formulas
-    links = Links(origin, pairs.drop_duplicates(), "line" if isinstance(table, Path) else "row")
+    links = Links(origin, pairs.drop_duplicates(), "line" if isinstance(table, Path) else "row", prefixes)
     if (gaps := (links.pairs == "").any(axis=1)).any():
         raise links.fail([(line, "one end of the link is empty.") for line in gaps.index[gaps]])
     return links
@@ -140,7 +141,7 @@ def resolve(
 ) -> Ids:
     """The links as rows of entity numbers, or an error that names each line at fault."""
     written = links.pairs.to_numpy(dtype=object)
-    lookups = [_Lookup(graph, base) for graph, base in zip(graphs, bases, strict=True)]
+    lookups = [_Lookup(graph, base, links.prefixes) for graph, base in zip(graphs, bases, strict=True)]
     ids = np.stack([lookups[side].ids(written[:, side]) for side in (0, 1)], axis=1)
     exchanged = np.stack([lookups[side].ids(written[:, 1 - side]) for side in (0, 1)], axis=1)
     swapped = (ids.min(axis=1) < 0) & (exchanged.min(axis=1) >= 0)
@@ -178,12 +179,13 @@ def resolve(
 class _Lookup:
     """Finds an entity as it is written or, failing that, as an RDF export writes it."""
 
-    def __init__(self, graph: UserGraph, base: str) -> None:
+    def __init__(self, graph: UserGraph, base: str, prefixes: dict[str, str]) -> None:
+        self._prefixes = prefixes
         self._numbers, self._base = {name: n for n, name in enumerate(graph.graph.names)}, base
 
     @cached_property
     def _by_decoded(self) -> dict[str, int]:
-        return {unquote(name): number for name, number in self._numbers.items()}
+        return {unquote(_expanded(name, self._prefixes)): number for name, number in self._numbers.items()}
 
     def _id(self, name: str) -> int:
         if name in self._numbers:

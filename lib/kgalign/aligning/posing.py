@@ -15,8 +15,7 @@ from kgalign.aligning.weighing import Signal, weigh
 from kgalign.data.graph import Clues, Graph, Ids, Task, distinct_rows, no_links
 
 SIGNALS = ("structure", "names", "values")
-NAME_ODDS, NAME_POWER = 30_000, 5  # a name of similarity s adds 1.4·log(1 + weight·30000·s⁵)
-NAME_WEIGHT = 1.4  # against the other evidence
+NAME_POWER = 5  # of a name's similarity; times the weight of its kind, that is its strength
 TESTED_ATTRIBUTES = 60  # the commonest; the others are kept untested
 RARE_VALUE = 3  # holders on each side; a commoner value singles nobody out
 
@@ -56,11 +55,13 @@ def pose(
     if values and (joined := values.joined((source, target), weights)):
         source, target, fixed = joined
         used.append("values")
-    odds = [
+    strengths = [
         weights[name] * signal.similarity.power(NAME_POWER) for name, signal in name_signals.items() if weights[name]
     ]
-    if odds:
-        direct["name"] = NAME_WEIGHT * csr_array((NAME_ODDS * reduce(lambda a, b: a.maximum(b), odds)).log1p())
+    if strengths:
+        strength = csr_array(reduce(lambda a, b: a.maximum(b), strengths))
+        # The second term lets an equal name stand alone, where nothing else speaks for the pair.
+        direct["name"] = 1.4 * (30_000 * strength).log1p() + 6 * strength.power(2)
         direct["name"].resize((source.size, target.size))
         used.append("names")
     clues = Clues(direct, fixed, rejected)

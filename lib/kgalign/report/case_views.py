@@ -22,7 +22,7 @@ def top_five(case: Case) -> pd.DataFrame:
         ):
             if top:
                 rank = rank or next((n for n, (name, _) in enumerate(top, 1) if name == case["answer"]), "below 5")
-                cells = {str(n): f"{name} ({probability:.3g})" for n, (name, probability) in enumerate(top, 1)}
+                cells = {str(n): f"{name} ({probability:.5f})" for n, (name, probability) in enumerate(top, 1)}
                 rows.append({"Model": model, "From": origin, "Rank of the answer": rank, **cells})
     return pd.DataFrame(rows)
 

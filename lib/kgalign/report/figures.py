@@ -71,6 +71,9 @@ def curves(charts: Mapping[str, pd.DataFrame], label: str, **axis: Any) -> Figur
                 style = look(number, markevery=max(1, len(column) // 20))
                 panel.plot(column.dropna(), label=drawable(str(name)), **style)
             panel.set(xlabel=label, **axis)
+            for side in (side for side in (panel.xaxis, panel.yaxis) if side.get_scale() == "log"):
+                side.set_major_formatter("{x:g}")  # the default is mathematics, which the theme does not parse
+                side.set_minor_formatter("")
             panel.legend(fontsize="small")
     return figure
 

@@ -86,4 +86,7 @@ def by_dataset(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def histories(runs: pd.DataFrame) -> pd.DataFrame:
     """Every run's history, indexed by data set, fold, seed and step."""
     done = runs[runs["record"].notna()].set_index(RUN)["record"]
-    return pd.concat({run: pd.DataFrame(record.history).set_index("step") for run, record in done.items()}, names=RUN)
+    return pd.concat(
+        {run: pd.DataFrame(record.history).astype({"step": int}).set_index("step") for run, record in done.items()},
+        names=RUN,
+    )

@@ -13,6 +13,7 @@ STILL_SPREADING = 1.03  # growth of the matched mass in one round
 FEWEST_HIDDEN, MOST_HIDDEN = 20, 200
 RETURN_OF_SOUND_SEEDS = 0.4  # of the confidence put on hidden seeds; sound ones give about 1, scrambled ones 0
 DISCOUNT = 7.0  # fitted on EN-FR with a fifth of the entities deleted from each side
+FEWEST_TO_DISCOUNT = 30  # sources; a share of fewer is mostly noise
 TIED = 1e-9
 
 
@@ -45,7 +46,9 @@ class Evidence(EvidenceSettings):
         rows, places = np.nonzero((targets >= 0) & (probabilities > 0))
         pairs = np.stack([task.source_candidates[rows], targets[rows, places]], axis=1)
         runtime.facts["unmatched"] = unmatched = min(propagation.unmatched_shares)
-        confidence = trust * discounted(probabilities[rows, places], unmatched if self.caution else 0)
+        if not self.caution or len(task.source_candidates) < FEWEST_TO_DISCOUNT:
+            unmatched = 0
+        confidence = trust * discounted(probabilities[rows, places], unmatched)
         return EvidenceScorer(pairs, confidence, trust * TIED, True, propagation)
 
     def _hidden_count(self, seeds: int) -> int:
