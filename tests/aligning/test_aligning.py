@@ -82,13 +82,13 @@ def test_entities_with_values_alone_are_matched_and_row_numbers_are_ignored():
         for fact in (("born", f"{days[n]:%Y-%m-%d}"), ("mm", heights[n]), ("row", n))
     ]
     target = [
-        (f"x{row}", *fact)
+        (f"p{row}", *fact)
         for row, n in enumerate(order)
         for fact in (("geboren", f"{days[n]:%d %B %Y}"), ("größe", f"{heights[n]:,}.0"), ("zeile", row))
     ]
     attributes = ["born", "mm", "row", "geboren", "größe", "zeile"]
     found = kgalign.align(pd.DataFrame(source), pd.DataFrame(target), attributes=attributes)
-    assert kgalign.evaluate(found, [(f"p{n}", f"x{row}") for row, n in enumerate(order)]).f1 == 1
+    assert kgalign.evaluate(found, [(f"p{n}", f"p{row}") for row, n in enumerate(order)]).f1 == 1
     assert found.weights.set_index("signal")["weight"]["values: row"] == 0
 
 
@@ -247,3 +247,12 @@ def test_sssom_seeds_serve_graphs_whose_identifiers_are_curies():
     graph = pd.DataFrame([("HP:1", "is_a", "HP:2")])
     Path("s.tsv").write_text("#curie_map:\n#  HP: http://purl.org/HP_\nsubject_id\tobject_id\nHP:1\tHP:2\n")
     assert kgalign.align(graph, graph, "s.tsv").seeds == [("HP:1", "HP:2")]
+
+
+def test_seeds_that_correct_misleading_names_do_not_discredit_the_other_names():
+    source, target, corrected = words(400, 1), words(400, 2), ALL_LINKS[:15]
+    target[ALL_LINKS[:, 1]] = source[ALL_LINKS[:, 0]]
+    target[corrected[:, 1]] = np.roll(target[corrected[:, 1]], 1)
+    found = kgalign.align(*frames(source, target), pairs(corrected, source, target))
+    assert "names" in found.posed.used
+    assert kgalign.evaluate(found, pairs(ALL_LINKS, source, target), complete=True).f1 > 0.98

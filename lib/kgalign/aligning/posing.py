@@ -43,7 +43,8 @@ def pose(
     names = [found_in.names_of(user, use_labels=True) for user in graphs] if "names" in signals else []
     by_kind = found_in.name_similarities(names, sizes, encoder, device) if names else {}
     name_signals = {
-        f"names: {a} against {b}": Signal(s, found_in.SERIAL not in (a, b)) for (a, b), s in by_kind.items()
+        f"names: {a} against {b}": Signal(s, found_in.SERIAL not in (a, b), of_identifiers=True)
+        for (a, b), s in by_kind.items()
     }
     values = _Values(graphs, skip_labels=bool(names)) if "values" in signals else None
     weights = weigh(name_signals | (values.signals() if values else {}), task)

@@ -22,6 +22,11 @@ NOISE = 0.03  # and agreement that earns none
 class Signal:
     similarity: csr_array  # source entities by target entities
     plausible: bool  # whether to trust it when nothing can test it: words are, serial numbers are not
+    of_identifiers: bool = False
+
+    def is_apart(self, other: "Signal") -> bool:
+        """Serial identifiers and a column of numbers may be the same row numbers, and agree by the same accident."""
+        return self.plausible or other.plausible or not (self.of_identifiers or other.of_identifiers)
 
     def nominations(self) -> Ids:
         """Each source's one strong best target, where no other source has that target; or −1."""
@@ -44,10 +49,10 @@ def weigh(signals: Mapping[str, Signal], task: Task) -> dict[str, float]:
         tested = task.seeds[own[task.seeds[:, 0]] >= 0]
         tests = [(np.sum(own[tested[:, 0]] == tested[:, 1]), 0.0, len(tested))]
         if len(tested) < ENOUGH_SEEDS:
-            others = [other for key, other in nominated.items() if key != name]
-            tests += [_agreement(own, other) for other in others]
-            # Only the last may condemn a plausible signal, since the other signals may be accidents themselves.
-            tests += [edges.borne_out(own, others), edges.borne_out(own, [])]
+            others = [other for key, other in nominated.items() if key != name and signals[name].is_apart(signals[key])]
+            tests += [_agreement(own, other) for other in others] + [edges.borne_out(own, others)]
+        # Seeds may be a user's corrections of this very signal, so the edges can always speak for it.
+        tests.append(edges.borne_out(own, []))
         weights[name] = _weight(tests, signals[name].plausible)
     return weights
 
@@ -66,6 +71,7 @@ def _weight(tests: list[tuple[float, float, int]], plausible: bool) -> float:
     """By the best test. An accident passes none, whereas a true signal may fail one that is itself an accident."""
     rates = [(hits - chance) / trials for hits, chance, trials in tests if hits - chance > 3 * chance**0.5 + 0.5]
     weight = float(np.clip((max(rates, default=0) - NOISE) / (BORNE_OUT - NOISE), 0, 1))
+    # Only the seeds and its own edges may condemn a plausible signal: the other signals may be accidents.
     seed_trials, edge_trials = tests[0][2], tests[-1][2]
     untested = seed_trials < ENOUGH_SEEDS and edge_trials < ENOUGH_SEEDS
     return 1.0 if plausible and untested else weight

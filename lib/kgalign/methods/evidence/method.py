@@ -13,13 +13,13 @@ STILL_SPREADING = 1.03  # growth of the matched mass in one round
 FEWEST_HIDDEN, MOST_HIDDEN = 20, 200
 RETURN_OF_SOUND_SEEDS = 0.4  # of the confidence put on hidden seeds; sound ones give about 1, scrambled ones 0
 DISCOUNT = 7.0  # fitted on EN-FR with a fifth of the entities deleted from each side
-FEWEST_TO_DISCOUNT = 30  # sources; a share of fewer is mostly noise
+FEW_SOURCES = 30  # a share of fewer is mostly noise, and counts for less
 TIED = 1e-9
 
 
 class Evidence(EvidenceSettings):
     def fit(self, task: Task, runtime: Runtime) -> EvidenceScorer:
-        hidden = runtime.rng.permutation(task.seeds)[: self._hidden_count(len(task.seeds))]
+        hidden = runtime.rng.permutation(task.seeds)[: self._hidden_count(task)]
         propagation = Propagation(self, task, hidden, runtime.rng)
 
         def advance(count: int, cautious: bool) -> None:
@@ -46,12 +46,13 @@ class Evidence(EvidenceSettings):
         rows, places = np.nonzero((targets >= 0) & (probabilities > 0))
         pairs = np.stack([task.source_candidates[rows], targets[rows, places]], axis=1)
         runtime.facts["unmatched"] = unmatched = min(propagation.unmatched_shares)
-        if not self.caution or len(task.source_candidates) < FEWEST_TO_DISCOUNT:
-            unmatched = 0
+        unmatched = min(unmatched, 0.1 if len(task.source_candidates) < FEW_SOURCES else 0.4) if self.caution else 0
         confidence = trust * discounted(probabilities[rows, places], unmatched)
         return EvidenceScorer(pairs, confidence, trust * TIED, True, propagation)
 
-    def _hidden_count(self, seeds: int) -> int:
+    def _hidden_count(self, task: Task) -> int:
+        """None where names or values hold the alignment in place, since seeds may then be the hardest cases."""
+        seeds = 0 if task.clues.direct or task.clues.fixed is not None else len(task.seeds)
         wanted = np.clip(round(self.hidden_share * seeds), FEWEST_HIDDEN, MOST_HIDDEN)
         return min(int(wanted), seeds // 3) if self.hidden_share else 0
 
@@ -70,5 +71,5 @@ def trust_in(beliefs: Beliefs, hidden: Ids) -> float:
 
 def discounted(beliefs: Floats, unmatched_share: float) -> Floats:
     """Lower odds where many entities lack a counterpart: those pair up, and then lend each other support."""
-    factor = np.exp(-DISCOUNT * min(unmatched_share, 0.4))
+    factor = np.exp(-DISCOUNT * unmatched_share)
     return factor * beliefs / (factor * beliefs + 1 - beliefs)
