@@ -71,10 +71,12 @@ def deleted_entities():
     seeds = table(
         "seeds.tsv", [(s, t) for s, t in named(benchmark, split.train) if s in present[0] and t in present[1]]
     )
-    seconds = align(*files, "--seeds", seeds, "--signals", "structure")
-    scores = kgalign.evaluate(WORK / "links.tsv", named(benchmark, others[4800:]), seeds=seeds, complete=True)
-    for measure in ("precision", "recall", "f1"):
-        yield "openea-en-fr-15k", "structure, 2,400 entities deleted a side", measure, getattr(scores, measure), seconds
+    for cut in ("0.5", "0.3"):
+        seconds = align(*files, "--seeds", seeds, "--signals", "structure", "--min-confidence", cut)
+        scores = kgalign.evaluate(WORK / "links.tsv", named(benchmark, others[4800:]), seeds=seeds, complete=True)
+        case = f"structure, 2,400 entities deleted a side, confidence from {cut}"
+        for measure in ("precision", "recall", "f1"):
+            yield "openea-en-fr-15k", case, measure, getattr(scores, measure), seconds
 
 
 def hidden(text):

@@ -51,6 +51,7 @@ class UserGraph:
         """The literals and, in a table, the text of each tail that is never a head."""
         heads, relations, tails = self.graph.triples.T
         leaf = ~np.isin(tails, np.concatenate([heads, self.literals["entity"]])) & self.leaves_are_values
+        leaf[leaf] = ["://" not in name for name in self.graph.names[tails[leaf]]]  # an IRI is no text
         columns = heads[leaf], self.graph.relations[relations[leaf]], self.graph.names[tails[leaf]]
         leaves = pd.DataFrame(dict(zip(self.literals, columns, strict=True)))
         return pd.concat([self.literals, leaves], ignore_index=True).astype({"attribute": object, "text": object})
