@@ -93,7 +93,8 @@ def run(
     `wrong_seeds` and `scored_on`.
     """
     retrain, method = retrain or not isinstance(method, str), chosen_method(method, profile, settings)
-    spec = RunSpec(method, registry.dataset(dataset), Protocol(**protocol | {"fold": fold, "pool": pool}), seed)
+    protocol.update(fold=fold, pool=pool)
+    spec = RunSpec(method, registry.dataset(dataset), Protocol(**protocol), seed)
     store = Store(output_folder(output_dir))
     if not retrain and (record := store.find(spec, device)):
         return Result(record)

@@ -72,8 +72,10 @@ class Propagation:
             np.sqrt(self.scales), settings.gathered, settings.hub_edges,
         )  # fmt: skip
         scores += read.profiles.scores(sources, targets) - read.costs[0][sources, None] - read.costs[1][targets]
-        for column, extra in zip(self._direct.T, self._direct_scores.T, strict=True):
-            scores += (targets == column[:, None]) * extra[:, None]
+        # A target with direct evidence is either in its own place or, as a repeat, among those held.
+        scores[:, held.shape[1] :][:, : self._direct.shape[1]] += self._direct_scores
+        rows, places, columns = np.nonzero((held[:, :, None] == self._direct[:, None]) & (held >= 0)[:, :, None])
+        scores[rows, places] += self._direct_scores[rows, columns]
         if len(self.task.clues.rejected):
             targets[self.task.is_rejected(sources[:, None], targets)] = -1
         self.threshold = self._threshold() if cautious else 0.0
