@@ -1,4 +1,4 @@
-"""Two switches that make torch faster on a CPU and leave the algorithms as they are."""
+"""Two switches that make torch faster and leave the algorithms as they are."""
 
 import ctypes
 import platform
@@ -29,12 +29,14 @@ def reused_memory() -> Iterator[None]:
 
 @contextmanager
 def short_products(enabled: bool = True) -> Iterator[None]:
-    """Let a processor that has bfloat16 use it inside matrix products. Never for a final score."""
-    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before = matmul.fp32_precision
-    if enabled and torch.cpu.get_capabilities().get("avx512_bf16"):
-        matmul.fp32_precision = "bf16"
+    """Let matrix products use bfloat16 on a processor that has it, and TF32 on a GPU. Never for a final score."""
+    on_cpu, on_gpu = torch.backends.mkldnn.matmul, torch.backends.cuda.matmul  # type: ignore[attr-defined]
+    before = on_cpu.fp32_precision, on_gpu.fp32_precision
+    if enabled:
+        on_gpu.fp32_precision = "tf32"
+        if torch.cpu.get_capabilities().get("avx512_bf16"):
+            on_cpu.fp32_precision = "bf16"
     try:
         yield
     finally:
-        matmul.fp32_precision = before
+        on_cpu.fp32_precision, on_gpu.fp32_precision = before
