@@ -82,13 +82,26 @@ def reproduce(
         typer.Option("--parameter", "-p", metavar="KEY=VALUE", help="Set a parameter of the notebooks."),
     ] = None,
     jobs: Annotated[int, typer.Option(min=1, help="Runs to train at once, each in its own process.")] = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Train on the Dask cluster of this scheduler.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be trained.")] = False,
 ) -> None:
     """Train what the notebooks need, execute them through papermill, and render the report."""
-    from kgalign.experiments import batch
+    if scheduler is not None and jobs > 1:
+        raise KgalignError("Give --jobs or --scheduler, not both. A cluster trains one run on each of its workers.")
+    from kgalign.experiments import batch, workers
 
     common = {"profile": profile, "device": device, "output_dir": str(output_dir.expanduser().resolve())}
-    if not batch.reproduce(notebooks or [], common | _assignments(parameters), jobs, dry_run):
+    given = common | _assignments(parameters)
+    if scheduler is None:
+        succeeded = batch.reproduce(notebooks or [], given, workers.Processes(jobs), dry_run)
+    else:
+        from kgalign.experiments.cluster import connect
+
+        with connect(scheduler) as cluster:
+            succeeded = batch.reproduce(notebooks or [], given, cluster, dry_run)
+    if not succeeded:
         raise typer.Exit(1)
 
 

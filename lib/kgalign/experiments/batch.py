@@ -14,15 +14,14 @@ from kgalign.experiments.notebooks import Notebook, find_notebooks
 from kgalign.experiments.record import Record
 from kgalign.experiments.store import Store
 from kgalign.experiments.study import Study
-from kgalign.experiments.workers import Job, train_all
-from kgalign.parts.runtime import resolve_device
+from kgalign.experiments.workers import Job, Workers
 from kgalign.report.rendering import write_report
 
 COMMON = ("profile", "device", "output_dir", "use_committed")
 PAPER_COST = "At the papers' budgets an RpAlign run takes weeks on a CPU, and a GAEA run hours."
 
 
-def reproduce(names: Sequence[str], parameters: Mapping[str, Any], processes: int, dry_run: bool) -> bool:
+def reproduce(names: Sequence[str], parameters: Mapping[str, Any], workers: Workers, dry_run: bool) -> bool:
     """Whether every notebook ran to its end."""
     parameters = {"use_committed": False, **parameters}
     notebooks, device = find_notebooks(names), parameters["device"]
@@ -32,13 +31,12 @@ def reproduce(names: Sequence[str], parameters: Mapping[str, Any], processes: in
     Study(**{name: parameters[name] for name in COMMON})
     failures: dict[str, str] = {}
     needs, missing = _plan(notebooks, parameters, failures)
-    _announce(needs, missing, parameters["profile"], processes)
+    _announce(needs, missing, parameters["profile"], max(1, workers.count))
     if not dry_run:
         store = Store(Path(parameters["output_dir"]))
         store.prepare()
-        if missing:
-            resolve_device(device)
-        for number, (job, outcome) in enumerate(train_all(list(missing.values()), device, processes), 1):
+        outcomes = workers.train(list(missing.values()), device) if missing else ()
+        for number, (job, outcome) in enumerate(outcomes, 1):
             if isinstance(outcome, Record):
                 news = f"Hits@1 {outcome.metrics['hits@1']:.3f} in {outcome.seconds:.0f} s"
             else:
@@ -77,16 +75,16 @@ def _plan(
     return needs, missing
 
 
-def _announce(needs: Mapping[str, set[str]], missing: Mapping[str, Job], profile: str, processes: int) -> None:
+def _announce(needs: Mapping[str, set[str]], missing: Mapping[str, Job], profile: str, at_once: int) -> None:
     for name, keys in needs.items():
         print(f"  {name}: {len(keys)} runs, {len(keys & missing.keys())} to train")
     total = len(set().union(*needs.values()))
     print(f"{total} runs are needed; {total - len(missing)} have a record and {len(missing)} are to train.")
     if missing:
-        print(_estimate(list(missing.values()), profile, processes), flush=True)
+        print(_estimate(list(missing.values()), profile, at_once), flush=True)
 
 
-def _estimate(jobs: Sequence[Job], profile: str, processes: int) -> str:
+def _estimate(jobs: Sequence[Job], profile: str, at_once: int) -> str:
     """From the committed records of the same run or, failing that, of the same method."""
     if profile != "standard":
         return "They take a second or so each." if profile == "smoke" else PAPER_COST
@@ -99,7 +97,7 @@ def _estimate(jobs: Sequence[Job], profile: str, processes: int) -> str:
         ]
         seconds += [median(record.seconds for record in alike)] if alike else []
     rest = f", apart from {len(jobs) - len(seconds)} runs of unknown length" if len(seconds) < len(jobs) else ""
-    return f"That is about {max(1, round(sum(seconds) / processes / 60))} minutes at the committed records' pace{rest}."
+    return f"That is about {max(1, round(sum(seconds) / at_once / 60))} minutes at the committed records' pace{rest}."
 
 
 def _execute(notebook: Notebook, parameters: Mapping[str, Any], output_dir: Path) -> str | None:
