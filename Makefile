@@ -14,8 +14,9 @@ demo: .venv/ready
 	$(BIN)/papermill notebooks/00-quickstart.ipynb output/00-quickstart.ipynb --log-output --no-progress-bar
 	@echo "The executed notebook is output/00-quickstart.ipynb"
 
+# It serves the whole checkout, since the notebooks link to docs/. In a container the user is often root.
 lab: .venv/ready
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --allow-root --LabApp.default_url=/lab/tree/notebooks/00-quickstart.ipynb
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - pytorch-cpu>=2.13  # pytorch-gpu for CUDA
+  - pytorch>=2.13  # the CUDA build where conda finds an NVIDIA driver, and else the CPU build
   - anyascii
   - ipykernel
   - ipywidgets

@@ -55,3 +55,10 @@ def test_only_a_live_notebook_gets_a_widget_and_it_fills_up(live, monkeypatch):
             if "Progress" in widget["model_name"] and "max" in widget["state"]
         )
         assert bar["value"] == bar["max"] == 4
+
+
+def test_a_live_notebook_without_ipywidgets_gets_a_bar_of_text(monkeypatch):
+    monkeypatch.setenv("JPY_SESSION_NAME", "notebook.ipynb")
+    source = "import sys, time\nsys.modules['ipywidgets'] = None\nfrom kgalign.progress import progress_bar, show\n"
+    executed = NotebookClient(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source + WORK)])).execute()
+    assert "\rWork: 100%" in "".join(output.text for output in executed.cells[0].outputs)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +29,12 @@ def progress_bar(description: str, **options: Any) -> tqdm:
     if "unit" not in options:  # steps may be fractions, so only the share is shown
         options["total"] = 1
         options["bar_format"] = "{desc}: {percentage:3.0f}% {bar} {elapsed}<{remaining}"
-    if _in_live_notebook():
+    live = _in_live_notebook()
+    if live and find_spec("ipywidgets"):  # it comes with the extra `lab` only
         from tqdm.notebook import tqdm as widget
 
         return widget(desc=description, leave=False, **options)
-    bar = tqdm if sys.stderr.isatty() else LogLines
+    bar = tqdm if live or sys.stderr.isatty() else LogLines
     return bar(desc=description, leave=False, **options)
 
 

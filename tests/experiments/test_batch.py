@@ -263,7 +263,7 @@ def test_a_scheduler_that_cannot_be_reached_is_named(command, address):
 def test_a_scheduler_needs_dask_and_goes_without_jobs(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "kgalign.experiments.cluster", raising=False)
-    assert 'pip install ".[cluster]"' in command("reproduce", "--scheduler", "unused")[2]
+    assert "pip install distributed" in command("reproduce", "--scheduler", "unused")[2]
     assert "not both" in command("reproduce", "--scheduler", "unused", "--jobs", "2")[2]
 
 

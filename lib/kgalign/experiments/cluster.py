@@ -24,7 +24,9 @@ from kgalign.files import replacing
 try:
     import distributed
 except ImportError:
-    raise KgalignError('--scheduler needs Dask. In the repository, run: pip install ".[cluster]"') from None
+    raise KgalignError(
+        "--scheduler needs Dask, which the extra `cluster` brings. Run: pip install distributed"
+    ) from None
 
 # Torch's random numbers, and the meter's time and memory, belong to the whole process.
 _ONE_RUN_AT_A_TIME = threading.Lock()
