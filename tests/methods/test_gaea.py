@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn.functional import elu, leaky_relu, normalize
 
-from kgalign.methods.alinet import mirrored, two_hop_pairs
+from kgalign.methods.alinet import two_hop_pairs
 from kgalign.methods.base import fit
 from kgalign.methods.gaea import Gaea
 from kgalign.methods.plain_encoders import Gat, Gcn
@@ -27,7 +27,7 @@ def dense_attention(matrix, rows, vectors):
 
 def encoded(kind, task):
     encoder = kind.configured("smoke").encoder(task, Runtime())
-    return encoder, encoder.embed(np.arange(task.entity_count))
+    return encoder, encoder.eval()(torch.arange(task.entity_count))
 
 
 def test_gaeas_encoder_agrees_with_a_dense_one(posed):
@@ -63,7 +63,7 @@ def loss(task, **settings):
     torch.manual_seed(0)
     runtime = Runtime()
     encoder = Gaea.configured("smoke", **{"dropout": 0, "drop_rate": 0.5} | settings).encoder(task, runtime)
-    return encoder.loss(SeedBatch.draw(task, 100, runtime), epoch=1).item()
+    return encoder.loss(SeedBatch.draw(encoder.seeds, task, 100), epoch=1).item()
 
 
 def test_each_ablation_removes_its_own_term(posed):
@@ -103,8 +103,7 @@ def test_the_paper_profile_trains(posed):
     assert last < first
 
 
-def test_alinets_graphs_of_hand_worked_cases(monkeypatch):
-    assert mirrored(np.array([[0, 1], [1, 2]]), np.array([[0, 3], [1, 4]]), 6).tolist() == [[3, 4]]
+def test_alinets_two_hop_pairs_of_a_hand_worked_case(monkeypatch):
     monkeypatch.setattr("kgalign.methods.alinet.COMMON_PATHS", 1)
     # 0→1→2 has a triple of its own, and the relations of 1→2→3 and 0→2→3 are the commonest pair.
     triples = np.array([[0, 0, 1], [1, 0, 2], [0, 0, 2], [2, 1, 3], [3, 2, 4]])

@@ -8,6 +8,7 @@ from kgalign.methods.base import fit
 from kgalign.methods.rpalign import augmentation, self_training
 from kgalign.methods.rpalign.training import RpAlign
 from kgalign.parts.runtime import Runtime
+from kgalign.parts.seeding import swapped_triples
 
 # Source: entities 0 to 3 and relations 0, 1. Target: entities 4 to 7 and relations 2, 3.
 TRIPLES = np.array([[0, 0, 1], [1, 0, 2], [2, 1, 3], [4, 2, 5], [5, 2, 6], [4, 3, 5], [6, 3, 7]])
@@ -35,7 +36,7 @@ def test_anchor_triples_run_both_ways():
 
 
 def test_swapping_replaces_one_end_at_a_time():
-    assert rows(augmentation.swapped_triples(TRIPLES[[0, 2, 6]], PARTNER)) == {
+    assert rows(swapped_triples(TRIPLES[[0, 2, 6]], PARTNER)) == {
         (4, 0, 1),
         (0, 0, 5),
         (6, 1, 3),

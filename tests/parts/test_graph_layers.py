@@ -7,7 +7,6 @@ from kgalign.parts import losses
 from kgalign.parts.edge_dropping import drop_edges
 from kgalign.parts.graph_ops import Edges
 from kgalign.parts.layers import DepthAttention, Dropout, attend, unit
-from kgalign.parts.runtime import Runtime
 from kgalign.parts.seed_batches import SeedBatch
 
 
@@ -34,6 +33,18 @@ def test_the_normalised_adjacency_of_a_path():
     edges = Edges.undirected(np.array([[0, 1], [1, 2]]), 3, "cpu", self_loops=True)
     expected = torch.tensor([[1 / 2, 6**-0.5, 0], [6**-0.5, 1 / 3, 6**-0.5], [0, 6**-0.5, 1 / 2]])
     torch.testing.assert_close(edges.aggregate(edges.symmetric_weights(), torch.eye(3)), expected)
+
+
+def test_edge_products_agree_with_gathered_rows():
+    edges = Edges.of(np.random.default_rng(0).integers(6, size=(15, 2)), (7, 6), "cpu")
+    left, right = inputs = [torch.randn(size, 4, requires_grad=True) for size in (7, 6)]
+    assert_same_with_gradients(edges.products(left, right), (left[edges.rows] * right[edges.columns]).sum(1), inputs)
+
+
+def test_the_normalised_hard_loss_holds_mean_and_deviation_constant():
+    gaps = torch.randn(3, 8, requires_grad=True)
+    standard = (gaps - gaps.detach().mean(1, keepdim=True)) / gaps.detach().std(1, keepdim=True)
+    assert_same_with_gradients(losses.normalised_hard_loss(gaps, 3), (3 * standard).logsumexp(1).mean(), [gaps])
 
 
 def test_unit_rows():
@@ -72,7 +83,7 @@ def test_squared_distances():
         torch.randint(6, (3, 4)),
     )
     plain = (rows[anchors, None] - rows[others]).square().sum(2)
-    assert_same_with_gradients(losses.squared_distances(rows, anchors, others), plain, [rows])
+    assert_same_with_gradients(losses.squared_distances(rows[anchors], rows, others), plain, [rows])
 
 
 def test_margin_and_two_limit_losses_of_hand_worked_cases():
@@ -83,7 +94,8 @@ def test_margin_and_two_limit_losses_of_hand_worked_cases():
 
 def test_the_nearest_negatives_are_the_nearest_that_are_not_the_partner(posed):
     task = posed[0]
-    batch, table = SeedBatch.draw(task, None, Runtime()), torch.randn(task.entity_count, 4)
+    seeds = torch.tensor(task.joint_links(task.seeds))
+    batch, table = SeedBatch.draw(seeds, task, None), torch.randn(task.entity_count, 4)
     sources, targets = task.joint_links(task.seeds).T
     table[targets] = table[sources]
     true, false = batch.distances(table[batch.entities], negatives=1, nearest=1)

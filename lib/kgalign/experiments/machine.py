@@ -6,7 +6,7 @@ import threading
 import time
 from importlib.metadata import version
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import psutil
 import torch
@@ -55,6 +55,14 @@ class Meter:
     @property
     def elapsed(self) -> float:
         return time.perf_counter() - self._wall
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"wall": self.elapsed, "cpu": time.process_time() - self._cpu, "memory": self.peak_memory_mb}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Count on from what an interrupted run had cost."""
+        self._wall, self._cpu = time.perf_counter() - state["wall"], time.process_time() - state["cpu"]
+        self.peak_memory_mb = max(self.peak_memory_mb, state["memory"])
 
     def __exit__(self, *exception: object) -> None:
         self.seconds, self.cpu_seconds = self.elapsed, time.process_time() - self._cpu

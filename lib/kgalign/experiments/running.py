@@ -23,6 +23,7 @@ from kgalign.experiments.store import Store
 from kgalign.matching.scorers import EmbeddingScorer, Scorer
 from kgalign.methods import Method, chosen_method
 from kgalign.methods.base import fit
+from kgalign.parts.checkpoints import Checkpoint, Kept
 from kgalign.parts.runtime import Runtime, Step, resolve_device
 from kgalign.progress import progress_bar, show
 
@@ -103,28 +104,36 @@ def run(
 
 def train_and_save(spec: RunSpec, store: Store, device: str, keep_model: bool = False) -> Result:
     store.prepare()
-    result = train(spec, device)
+    checkpoint = store.checkpoint_path(spec, resolve_device(device))
+    result = train(spec, device, checkpoint)
     if keep_model:
         assert isinstance(result.scorer, EmbeddingScorer)
         store.save_model(spec, result.scorer)
     store.save(spec, result.record)
+    if checkpoint:
+        checkpoint.unlink(missing_ok=True)
     return result
 
 
-def train(spec: RunSpec, device: str) -> Result:
+def train(spec: RunSpec, device: str, checkpoint: Path | None = None) -> Result:
+    """With a `checkpoint`, the run saves its state there every minute, and goes on from it if it exists."""
     device = resolve_device(device)
     ran_on = machine.describe(device)
     benchmark = spec.dataset.load()  # outside the meter, since it may download
-    history: list[dict[str, float]] = []
+    log = Kept(history=[])
+    if checkpoint and checkpoint.exists():
+        print(f"Resuming {spec} from {checkpoint}.", file=sys.stderr)
     with machine.Meter() as meter, progress_bar(str(spec)) as bar:
         task, answers = pose(benchmark, spec.protocol)
 
         def observe(step: Step) -> None:
             if step.values:
-                history.append(history_line(step, answers) | {"seconds": meter.elapsed})
+                log["history"].append(history_line(step, answers) | {"seconds": meter.elapsed})
             show(bar, step.number, step.total)
 
-        runtime = Runtime(spec.seed, device, observe)
+        runtime = Runtime(
+            spec.seed, device, observe, checkpoint=Checkpoint(checkpoint, (meter, log)) if checkpoint else None
+        )
         scorer = fit(spec.method, task, runtime)
         measured = evaluate(scorer, getattr(spec.method, "decoder", "nearest"), task, answers)
     if measured["metrics"]["hits@1"] * len(answers.targets) < CHANCE_MARGIN:
@@ -140,7 +149,7 @@ def train(spec: RunSpec, device: str) -> Result:
         cpu_seconds=meter.cpu_seconds,
         peak_memory_mb=meter.peak_memory_mb,
         facts=runtime.facts,
-        history=history,
+        history=log["history"],
     )
     # As a later reader will see it, so that a fresh and a reused run agree to the last digit.
     return Result(Record.model_validate_json(record.to_json()), task, scorer)

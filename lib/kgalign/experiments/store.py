@@ -56,6 +56,9 @@ class Store:
         folder = "runs" if spec.reusable else "own-runs"
         record.write(self.output_dir / f"{folder}/{spec.stem}-{record.device}.json")
 
+    def checkpoint_path(self, spec: RunSpec, device: str) -> Path | None:
+        return self.output_dir / f"checkpoints/{spec.stem}-{device_kind(device)}.pt" if spec.reusable else None
+
     def model_path(self, spec: RunSpec) -> Path:
         return self.output_dir / f"models/{spec.stem}.pt"
 

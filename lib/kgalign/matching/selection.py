@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from kgalign.data.graph import Ids
-from kgalign.matching.scorers import Scores
+from kgalign.data.graph import Ids, Task, no_links
+from kgalign.matching.decoders import CSLS_NEIGHBOURS, csls
+from kgalign.matching.scorers import Ranking, Scorer, Scores
 
 
 def resolve_conflicts(pairs: Ids, scores: Scores, rounds: int = 1) -> Ids:
@@ -20,3 +21,33 @@ def resolve_conflicts(pairs: Ids, scores: Scores, rounds: int = 1) -> Ids:
         won[kept] = True
         free = free[~np.isin(pairs[free, 0], pairs[kept, 0]) & ~np.isin(pairs[free, 1], pairs[kept, 1])]
     return order[won[order]]
+
+
+def select(ranking: Ranking, choices: int = 1, least: float = -np.inf) -> tuple[Ids, Scores]:
+    """One-to-one pairs that score above `least`, best first. A source that loses tries up to `choices` targets."""
+    pairs, scores = ranking.pairs(choices), ranking.scores[:, :choices][ranking.targets[:, :choices] >= 0]
+    pairs, scores = pairs[scores > least], scores[scores > least]
+    kept = resolve_conflicts(pairs, scores, rounds=choices)
+    return pairs[kept], scores[kept]
+
+
+def merged(pairs: Ids, scores: Scores, older: Ids, older_scores: Scores) -> tuple[Ids, Scores]:
+    """New and older pairs together, best first, with the better one kept where they conflict."""
+    pairs, scores = np.concatenate([pairs, older]), np.concatenate([scores, older_scores])
+    kept = resolve_conflicts(pairs, scores)
+    return pairs[kept], scores[kept]
+
+
+def unlinked(task: Task, links: Ids) -> tuple[Ids, Ids]:
+    """The candidates of each side that `links` leave free."""
+    return np.setdiff1d(task.source_candidates, links[:, 0]), np.setdiff1d(task.target_candidates, links[:, 1])
+
+
+def mutual_neighbours(scorer: Scorer, sources: Ids, targets: Ids) -> Ids:
+    """The pairs in which each is the other's best under CSLS."""
+    if not (len(sources) and len(targets)):
+        return no_links()
+    forward = scorer.top_k(sources, targets, 2 * CSLS_NEIGHBOURS)
+    backward = scorer.reversed().top_k(targets, sources, 2 * CSLS_NEIGHBOURS)
+    wanted, wanted_by = csls(forward, backward).targets[:, 0], csls(backward, forward).targets[:, 0]
+    return np.stack([sources, wanted], axis=1)[wanted_by[np.searchsorted(targets, wanted)] == sources]

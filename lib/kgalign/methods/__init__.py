@@ -14,6 +14,18 @@ METHODS = {
     "gcn": "plain_encoders.Gcn",
     "gat": "plain_encoders.Gat",
     "alinet": "alinet.AliNet",
+    "lightea": "lightea.LightEa",
+    "dual-amn": "dual_amn.DualAmn",
+    "mtranse": "translation.mtranse.MTransE",
+    "iptranse": "translation.iptranse.IpTransE",
+    "jape": "translation.jape.Jape",
+    "sea": "translation.sea.Sea",
+    "bootea": "translation.bootea.BootEa",
+    "gcn-align": "gcn_align.GcnAlign",
+    "rsn4ea": "rsn4ea.Rsn4Ea",
+    "hyperka": "hyperka.HyperKa",
+    "ke-gcn": "ke_gcn.KeGcn",
+    "imea": "imea.training.Imea",
 }
 
 

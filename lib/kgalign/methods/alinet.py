@@ -1,21 +1,23 @@
 """AliNet (Sun et al., AAAI 2020): a gate between one-hop convolution and attention over two-hop neighbours."""
 
+from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
-from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
-from kgalign.data.graph import Ids, Task, counterparts
-from kgalign.methods.full_batch import PAPER, SMOKE, Encoder, FullBatchMethod
+from kgalign.data.graph import Ids, Task, no_links
+from kgalign.matching.selection import mutual_neighbours
+from kgalign.methods.full_batch import PAPER, SMOKE, FullBatchEncoder, FullBatchMethod
 from kgalign.parts.graph_ops import Edges
-from kgalign.parts.layers import Dropout, unit, xavier
+from kgalign.parts.layers import Affine, Dropout, unit, xavier
 from kgalign.parts.losses import two_limit_loss
 from kgalign.parts.runtime import Runtime
 from kgalign.parts.seed_batches import SeedBatch
+from kgalign.parts.seeding import chains, linkable_triples, with_mirrored
 from kgalign.settings import ProperShare
 
 COMMON_PATHS = 5  # a graph's most frequent pairs of relations, which make no two-hop edge
@@ -44,23 +46,18 @@ class AliNet(FullBatchMethod):
     rate: PositiveFloat = 0.002
     weight_decay: NonNegativeFloat = 0.0
     epochs: PositiveInt = 24
+    squashed: bool = True  # the tanh on each aggregate, which the authors' release lacks
+    mirror_every: PositiveInt | None = None  # epochs between mirroring the edges of predicted pairs too
+    first_mirror: PositiveInt = 20
 
-    def encoder(self, task: Task, runtime: Runtime) -> Encoder:
+    def encoder(self, task: Task, runtime: Runtime) -> "AliNetEncoder":
         return AliNetEncoder(self, task, runtime)
-
-
-def mirrored(ends: Ids, links: Ids, entity_count: int) -> Ids:
-    """The edges between seed entities, copied to their counterparts."""
-    copies = counterparts(links, entity_count)[ends]
-    return copies[(copies >= 0).all(axis=1)]
 
 
 def two_hop_pairs(triples: Ids, size: int) -> Ids:
     """The ends of chains h → m → t that have no triple of their own and no common pair of relations."""
     heads, relations, tails = triples.T
-    numbers, ones = np.arange(len(triples)), np.ones(len(triples), dtype=bool)
-    arriving, leaving = (csr_array((ones, (numbers, ends)), shape=(len(triples), size)) for ends in (tails, heads))
-    first, second = (arriving @ leaving.T).nonzero()
+    first, second = chains(triples, size)
     indirect = ~np.isin(heads[first] * size + tails[second], heads * size + tails)
     first, second = first[indirect], second[indirect]
     paths = relations[first] * (relations.max(initial=0) + 1) + relations[second]
@@ -69,22 +66,7 @@ def two_hop_pairs(triples: Ids, size: int) -> Ids:
     return np.stack([heads[first[rare]], tails[second[rare]]], axis=1)
 
 
-class Affine(nn.Module):
-    """A learned scale and shift, which is what AliNet's batch normalisation amounts to."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.scale, self.shift = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
-
-    def forward(self, rows: Tensor) -> Tensor:
-        return torch.addcmul(self.shift, rows, self.scale)
-
-    def then(self, rows: Tensor, matrix: Tensor) -> Tensor:
-        """`self(rows) @ matrix`, with the scale and shift moved into the small matrix."""
-        return torch.addmm(self.shift @ matrix, rows, self.scale[:, None] * matrix)
-
-
-class AliNetEncoder(Encoder):
+class AliNetEncoder(FullBatchEncoder):
     settings: AliNet
 
     def __init__(self, settings: AliNet, task: Task, runtime: Runtime) -> None:
@@ -98,36 +80,47 @@ class AliNetEncoder(Encoder):
             nn.Parameter(torch.zeros(hidden)),
             nn.Parameter(torch.zeros(output)),
         )
+        # The authors' batch normalisation stays in inference mode, where it is a scale and a shift.
         self.near_input, self.far_input, self.gated, self.hidden = map(Affine, (width, width, hidden, hidden))
 
-        triples, size = task.joint_triples(), task.entity_count
-        # Only the entities that can be linked, as in the authors' program.
-        linkable = np.concatenate(
-            [task.joint_links(task.seeds).ravel(), task.source_candidates, task.target_candidates + task.source.size]
-        )
-        triples = triples[np.isin(triples[:, [0, 2]], linkable).all(axis=1)]
-        ends, in_source = triples[:, [0, 2]], triples[:, 0] < task.source.size
-        near = np.concatenate([ends, mirrored(ends, task.joint_links(task.seeds), size)])
+        triples, size = linkable_triples(task), task.entity_count
+        self.ends, in_source = triples[:, [0, 2]], triples[:, 0] < task.source.size
         far = np.concatenate([two_hop_pairs(graph, size) for graph in (triples[in_source], triples[~in_source])])
-        self.near, self.far = (Edges.undirected(pairs, size, runtime.device, self_loops=True) for pairs in (near, far))
-        self.near_weights, self.far_weights = self.near.symmetric_weights(), self.far.symmetric_weights()
-        self.triples = runtime.tensor(triples)
+        self.far = Edges.undirected(far, size, runtime.device, self_loops=True)
+        self.far_weights, self.triples = self.far.symmetric_weights(), runtime.tensor(triples)
+        self.chances = runtime.tensor(1 / np.bincount(triples[:, 1])[triples[:, 1]])
+        self.kept["predicted"] = no_links()
+
+    @cached_property
+    def near(self) -> tuple[Edges, Tensor]:
+        task, size = self.task, self.task.entity_count
+        links = task.joint_links(np.concatenate([task.seeds, self.kept["predicted"]]))
+        edges = Edges.undirected(with_mirrored(self.ends, links, size), size, self.runtime.device, self_loops=True)
+        return edges, edges.symmetric_weights()
 
     def forward(self, entities: Tensor) -> Tensor:
-        near = self.near.aggregate(self.near_weights, self.near_input.then(self.entities, self.near_map))
+        (edges, weights), squash = self.near, torch.tanh if self.settings.squashed else nn.Identity()
+        near = edges.aggregate(weights, self.near_input.then(self.entities, self.near_map))
         inputs = self.far_input(self.entities)
         scores = torch.stack([((inputs @ form) * inputs).sum(dim=1) for form in self.attention], dim=1).tanh()
         shares = self.far.softmax(leaky_relu(self.far_weights * self.far.end_sums(self.dropout(scores)), 0.2))
         far = self.far.aggregate(shares, inputs @ self.far_map)
-        near, far = self.gated((near + self.near_bias).tanh_()), self.gated(far.tanh())
+        near, far = self.gated(squash(near + self.near_bias)), self.gated(squash(far))
         first = torch.lerp(near, far, self.dropout((far @ self.gate_map).tanh_().relu())).tanh_()
-        second = self.near.aggregate(self.near_weights, self.hidden.then(first, self.output_map))
+        second = edges.aggregate(weights, self.hidden.then(first, self.output_map))
         first, second, own = (rows.index_select(0, entities) for rows in (first, second, self.entities))
-        return torch.cat([unit(first), unit((second + self.output_bias).tanh_()), unit(own)], dim=1) / 3**0.5
+        return torch.cat([unit(first), unit(squash(second + self.output_bias)), unit(own)], dim=1) / 3**0.5
+
+    def train_epoch(self, epoch: int) -> Tensor:
+        settings, task = self.settings, self.task
+        if settings.mirror_every and epoch in range(settings.first_mirror, epoch + 1, settings.mirror_every):
+            self.kept["predicted"] = mutual_neighbours(self.scorer(), task.source_candidates, task.target_candidates)
+            del self.near
+        return super().train_epoch(epoch)
 
     def loss(self, batch: SeedBatch, epoch: int) -> Tensor:
-        settings, relations = self.settings, self.triples[:, 1]
-        drawn = torch.multinomial(1 / relations.bincount()[relations], settings.relation_sample, replacement=True)
+        settings = self.settings
+        drawn = torch.multinomial(self.chances, settings.relation_sample, replacement=True)
         heads, relations, tails = self.triples[drawn].T
         sizes = [len(batch.entities), len(heads), len(tails)]
         rows, head_rows, tail_rows = self(torch.cat([batch.entities, heads, tails])).split(sizes)

@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from kgalign.data.graph import Ids, Task
-from kgalign.methods.full_batch import PAPER, SMOKE, Encoder, FullBatchMethod
+from kgalign.methods.full_batch import PAPER, SMOKE, FullBatchEncoder, FullBatchMethod
 from kgalign.parts.edge_dropping import drop_edges
 from kgalign.parts.graph_ops import Edges
 from kgalign.parts.layers import DepthAttention, Dropout, attend, unit, xavier
@@ -54,7 +54,7 @@ class View:
         )
 
 
-class GaeaEncoder(Encoder):
+class GaeaEncoder(FullBatchEncoder):
     settings: Gaea
 
     def __init__(self, settings: Gaea, task: Task, runtime: Runtime) -> None:
@@ -68,7 +68,8 @@ class GaeaEncoder(Encoder):
             self.relations = xavier([len(graph.relations) for graph in graphs], settings.relation_width)
         self.projection = nn.Linear(width + 2 * settings.relation_width * settings.relations, width)
         self.triples = task.joint_triples()
-        self.original = self.augmented = View.of(self.triples, task, runtime.device)
+        self.original = View.of(self.triples, task, runtime.device)
+        self.augmented: View | None = None
 
     def forward(self, entities: Tensor, view: View | None = None) -> Tensor:
         """neighbour vector ‖ mean inward relation ‖ mean outward relation."""
@@ -83,15 +84,17 @@ class GaeaEncoder(Encoder):
         if not self.settings.relations:
             return fused
         touching = view.relations.select(torch.stack([2 * entities, 2 * entities + 1], dim=1).flatten())
-        means = touching.aggregate(touching.mean_weights(), self.dropout(self.relations))
+        means = touching.mean(self.dropout(self.relations))
         return torch.cat([fused, means.view(len(entities), -1)], dim=1)
 
     def loss(self, batch: SeedBatch, epoch: int) -> Tensor:
         settings, task = self.settings, self.task
         if settings.drop_rate and (epoch - 1) % settings.redraw_every == 0:
             graphs = np.split(self.triples, [len(task.source.triples)])
-            kept = np.concatenate([drop_edges(graph, settings.drop_rate, self.runtime.rng) for graph in graphs])
-            self.augmented = View.of(kept, task, self.runtime.device)
+            kept = [drop_edges(graph, settings.drop_rate, self.runtime.rng) for graph in graphs]
+            self.kept["triples"], self.augmented = np.concatenate(kept), None
+        if settings.drop_rate and not self.augmented:
+            self.augmented = View.of(self.kept["triples"], task, self.runtime.device)
         aligned_on, other = (self.augmented, self.original)[:: 1 if settings.augmented_alignment else -1]
         rows = self(batch.entities, aligned_on)
         loss = self.alignment_loss(batch, rows)

@@ -8,14 +8,14 @@ from torch import Tensor, nn
 from torch.nn.functional import elu
 
 from kgalign.data.graph import Task
-from kgalign.methods.full_batch import Encoder, FullBatchMethod
+from kgalign.methods.full_batch import FullBatchEncoder, FullBatchMethod
 from kgalign.parts.graph_ops import Edges
 from kgalign.parts.layers import Dropout, attend, unit, xavier
 from kgalign.parts.runtime import Runtime
 from kgalign.settings import ProperShare
 
 
-class PlainEncoder(Encoder):
+class PlainEncoder(FullBatchEncoder):
     def __init__(self, settings: FullBatchMethod, task: Task, runtime: Runtime) -> None:
         super().__init__(settings, task, runtime)
         self.entities = xavier([task.source.size, task.target.size], settings.width)
@@ -60,7 +60,7 @@ class Gcn(FullBatchMethod):
 
     name: ClassVar = "gcn"
 
-    def encoder(self, task: Task, runtime: Runtime) -> Encoder:
+    def encoder(self, task: Task, runtime: Runtime) -> PlainEncoder:
         return GcnEncoder(self, task, runtime)
 
 
@@ -73,5 +73,5 @@ class Gat(FullBatchMethod):
     first_check: NonNegativeInt = 4  # it overfits early
     check_every: PositiveInt = 2
 
-    def encoder(self, task: Task, runtime: Runtime) -> Encoder:
+    def encoder(self, task: Task, runtime: Runtime) -> PlainEncoder:
         return GatEncoder(self, task, runtime)

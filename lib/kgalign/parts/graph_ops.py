@@ -28,27 +28,43 @@ class Edges:
     @classmethod
     def of(cls, pairs: Ids, shape: tuple[int, int], device: str) -> Self:
         rows, columns = torch.as_tensor(np.ascontiguousarray(distinct_rows(pairs).T), device=device)
-        return cls(rows, columns, _starts(rows.bincount(minlength=shape[0])), shape[1], rows)
+        return cls(rows, columns, _starts(rows, shape[0]), shape[1], rows)
+
+    @classmethod
+    def merging(cls, pairs: Ids, shape: tuple[int, int], device: str) -> tuple[Self, Tensor]:
+        """The edges, and the one that each of `pairs` became."""
+        places = np.unique(pairs[:, 0] * shape[1] + pairs[:, 1], return_inverse=True)[1]
+        return cls.of(pairs, shape, device), torch.as_tensor(places, device=device)
+
+    def summed(self, places: Tensor, values: Tensor) -> Tensor:
+        """For each edge, the sum of the `values` whose place it is."""
+        return values.new_zeros(len(self.rows), *values.shape[1:]).index_add(0, places, values)
 
     def select(self, rows: Tensor) -> "Edges":
         """Only these rows, in this order, so that a last layer computes no more than a loss reads."""
         counts = self.row_starts.diff()[rows]
-        starts, new_rows = _starts(counts), torch.repeat_interleave(counts)
+        starts = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+        new_rows = torch.repeat_interleave(counts)  # the one wait for a GPU: the edge count sizes all that follows
         places = torch.arange(len(new_rows), device=rows.device) + (self.row_starts[rows] - starts[:-1])[new_rows]
         return Edges(new_rows, self.columns[places], starts, self.column_count, self.owners[places])
 
     @cached_property
     def by_column(self) -> tuple[Tensor, Tensor]:
         """The permutation that sorts the edges by column, and where each column starts in it."""
-        return self.columns.argsort(stable=True), _starts(self.columns.bincount(minlength=self.column_count))
+        columns, order = self.columns.sort(stable=True)
+        return order, _starts(columns, self.column_count)
 
     @classmethod
     def undirected(cls, pairs: Ids, size: int, device: str, self_loops: bool = False) -> Self:
         loops = np.arange(size if self_loops else 0).repeat(2).reshape(-1, 2)
         return cls.of(np.concatenate([pairs, pairs[:, ::-1], loops]), (size, size), device)
 
-    def mean_weights(self) -> Tensor:
-        return 1 / self.row_starts.diff()[self.rows]
+    def total(self, table: Tensor) -> Tensor:
+        return self.aggregate(table.new_ones(len(self.rows)), table)
+
+    def mean(self, table: Tensor) -> Tensor:
+        """Row i is the mean of table[j] over its edges, or zero if it has none."""
+        return self.aggregate(1 / self.row_starts.diff()[self.rows], table)
 
     def symmetric_weights(self) -> Tensor:
         """The entries of D^−½·A·D^−½."""
@@ -70,9 +86,14 @@ class Edges:
         """Row i is Σ weight(i, j)·table[j]. No per-edge copy of the table is made, forward or backward."""
         return _WeightedSums.apply(self, weights, table)
 
+    def products(self, left: Tensor, right: Tensor) -> Tensor:
+        """left[i]·right[j] for each edge (i, j), likewise without a copy."""
+        return _Products.apply(self, left, right)
 
-def _starts(counts: Tensor) -> Tensor:
-    return torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+
+def _starts(ordered: Tensor, count: int) -> Tensor:
+    """Where each of `count` ids starts. `bincount` would make the host wait for a GPU."""
+    return torch.searchsorted(ordered, torch.arange(count + 1, device=ordered.device))
 
 
 def _bag(table: Tensor, ids: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
@@ -80,6 +101,17 @@ def _bag(table: Tensor, ids: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
     return embedding_bag(
         ids, table.detach(), starts, mode="sum", per_sample_weights=weights.detach(), include_last_offset=True
     )
+
+
+def _bag_by_column(edges: Edges, weights: Tensor, table: Tensor) -> Tensor:
+    order, starts = edges.by_column
+    return _bag(table, edges.rows[order], starts, weights[order])
+
+
+def _products(edges: Edges, left: Tensor, right: Tensor) -> Tensor:
+    parts = edges.row_starts, edges.columns, left.new_zeros(len(edges.rows))
+    pattern = torch.sparse_csr_tensor(*parts, (len(left), len(right)), device=left.device, check_invariants=False)
+    return torch.sparse.sampled_addmm(pattern, left, right.T, beta=0).values()
 
 
 class _WeightedSums(torch.autograd.Function):
@@ -92,10 +124,18 @@ class _WeightedSums(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[None, Tensor | None, Tensor]:
         grad, edges, (weights, table) = upstream[0].contiguous(), ctx.edges, ctx.saved_tensors
-        for_weights = None
-        if ctx.needs_input_grad[1]:
-            shape = (len(grad), len(table))
-            pattern = torch.sparse_csr_tensor(edges.row_starts, edges.columns, weights, shape, check_invariants=False)
-            for_weights = torch.sparse.sampled_addmm(pattern, grad, table.T, beta=0).values()
-        order, starts = edges.by_column
-        return None, for_weights, _bag(grad, edges.rows[order], starts, weights[order])
+        for_weights = _products(edges, grad, table) if ctx.needs_input_grad[1] else None
+        return None, for_weights, _bag_by_column(edges, weights, grad)
+
+
+class _Products(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, left: Tensor, right: Tensor) -> Tensor:
+        ctx.edges = edges
+        ctx.save_for_backward(left, right)
+        return _products(edges, left, right)
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[None, Tensor, Tensor]:
+        grad, edges, (left, right) = upstream[0].contiguous(), ctx.edges, ctx.saved_tensors
+        return None, _bag(right, edges.columns, edges.row_starts, grad), _bag_by_column(edges, grad, left)

@@ -14,6 +14,29 @@ def xavier(heights: list[int], width: int) -> nn.Parameter:
     return nn.Parameter(torch.cat([nn.init.xavier_uniform_(torch.empty(height, width)) for height in heights]))
 
 
+def truncated_normal(height: int, width: int, deviation: float) -> nn.Parameter:
+    return nn.Parameter(deviation * nn.init.trunc_normal_(torch.empty(height, width)))
+
+
+def orthogonal(width: int) -> nn.Parameter:
+    return nn.Parameter(nn.init.orthogonal_(torch.empty(width, width)))
+
+
+class Affine(nn.Module):
+    """A learned scale and shift."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.scale, self.shift = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return torch.addcmul(self.shift, rows, self.scale)
+
+    def then(self, rows: Tensor, matrix: Tensor) -> Tensor:
+        """`self(rows) @ matrix`, with the scale and shift moved into the small matrix."""
+        return torch.addmm(self.shift @ matrix, rows, self.scale[:, None] * matrix)
+
+
 class Dropout(nn.Module):
     """Dropout from one random byte an entry, which is many times faster on a CPU than torch's own."""
 

@@ -18,27 +18,26 @@ def self_adversarial_loss(
     return -logsigmoid(true) - weight * (weights * logsigmoid(-false)).sum(dim=-1)
 
 
-def squared_distances(rows: Tensor, anchors: Tensor, others: Tensor) -> Tensor:
-    """‖rows[anchors[i]] − rows[others[i, j]]‖², shaped like `others`."""
-    return _SquaredDistances.apply(rows, anchors, others)
+def squared_distances(queries: Tensor, rows: Tensor, others: Tensor) -> Tensor:
+    """‖queries[i] − rows[others[i, j]]‖², shaped like `others`."""
+    return _SquaredDistances.apply(queries, rows, others)
 
 
 class _SquaredDistances(torch.autograd.Function):
     """Keeps one copy of the differences, where autograd would pass over five."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, anchors: Tensor, others: Tensor) -> Tensor:
-        gaps = rows.index_select(0, others.flatten()).view(*others.shape, -1)
-        gaps -= rows.index_select(0, anchors)[:, None]
-        ctx.gaps, ctx.ids, ctx.shape = gaps, (anchors, others.flatten()), rows.shape
+    def forward(ctx: Any, queries: Tensor, rows: Tensor, others: Tensor) -> Tensor:
+        gaps = rows.index_select(0, others.flatten()).unflatten(0, others.shape)
+        gaps -= queries[:, None]
+        ctx.gaps, ctx.others, ctx.shape = gaps, others.flatten(), rows.shape
         return torch.linalg.vector_norm(gaps, dim=2).square_()
 
     @staticmethod
-    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, None, None]:
-        pulls, (anchors, others) = ctx.gaps.mul_(2 * upstream[0][..., None]), ctx.ids
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        pulls = ctx.gaps.mul_(2 * upstream[0][..., None])
         del ctx.gaps  # spent, so a second backward pass must fail
-        grad = pulls.new_zeros(ctx.shape).index_add_(0, others, pulls.flatten(0, 1))
-        return grad.index_add_(0, anchors, pulls.sum(dim=1).neg_()), None, None
+        return pulls.sum(dim=1).neg_(), pulls.new_zeros(ctx.shape).index_add_(0, ctx.others, pulls.flatten(0, 1)), None
 
 
 def margin_loss(true: Tensor, false: Tensor, margin: float) -> Tensor:
@@ -64,3 +63,10 @@ def contrastive_loss(first: Tensor, second: Tensor) -> Tensor:
     by_row, by_column = zip(*parts, strict=True)
     both = torch.cat(by_row) + torch.stack(by_column).logsumexp(dim=0)
     return (both / 2 - (first * second).sum(dim=1)).mean()
+
+
+def normalised_hard_loss(gaps: Tensor, sharpness: float) -> Tensor:
+    """The mean over rows of log Σ exp(λ·x), with each row standardised by constants (Mao et al., 2021)."""
+    deviations, means = torch.std_mean(gaps.detach(), dim=1, keepdim=True)
+    scales = sharpness / deviations.clamp(min=1e-6)
+    return ((gaps * scales).logsumexp(dim=1, keepdim=True) - means * scales).mean()

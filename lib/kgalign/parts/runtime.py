@@ -1,7 +1,7 @@
 """What a method gets besides its task: a seed, a device, and someone to report to."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -11,6 +11,7 @@ import torch
 from kgalign.data.graph import Ids
 from kgalign.errors import DivergedError, KgalignError, unknown
 from kgalign.matching.scorers import Scorer
+from kgalign.parts.checkpoints import Checkpoint, Generators, Stateful
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class Runtime:
     device: str = "cpu"
     observer: Callable[[Step], None] | None = None
     facts: dict[str, float] = field(default_factory=dict)  # what a method wants recorded, such as its size
+    checkpoint: Checkpoint | None = None
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -38,6 +40,15 @@ class Runtime:
 
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(np.ascontiguousarray(array), device=self.device)
+
+    def rounds(self, total: int, *state: Stateful) -> Iterator[int]:
+        """1 to `total`, or what a killed run had left. `state` is all that one round hands to the next."""
+        parts = [Generators(self.rng, self.device), *state]
+        done = self.checkpoint.restore(parts, self.device) if self.checkpoint else 0
+        for number in range(done + 1, total + 1):
+            yield number
+            if self.checkpoint and number < total:
+                self.checkpoint.save_if_due(parts, number)
 
     def report(self, step: Step) -> None:
         for name, value in step.values.items():

@@ -8,7 +8,6 @@ from torch import Tensor
 from kgalign.data.graph import Task
 from kgalign.matching.scorers import BLOCK_CELLS
 from kgalign.parts.losses import squared_distances
-from kgalign.parts.runtime import Runtime
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +19,11 @@ class SeedBatch:
     source_rows: int
 
     @classmethod
-    def draw(cls, task: Task, sample: int | None, runtime: Runtime) -> "SeedBatch":
+    def draw(cls, seeds: Tensor, task: Task, sample: int | None) -> "SeedBatch":
         """`sample` entities of each graph, or all of them for None."""
-        seeds, sides = runtime.tensor(task.joint_links(task.seeds)), []
+        sides = []
         for side, (start, size) in enumerate([(0, task.source.size), (task.source.size, task.target.size)]):
-            sides.append(torch.cat([seeds[:, side], start + torch.randperm(size, device=runtime.device)[:sample]]))
+            sides.append(torch.cat([seeds[:, side], start + torch.randperm(size, device=seeds.device)[:sample]]))
         return cls(torch.cat(sides), len(seeds), len(sides[0]))
 
     @property
@@ -49,7 +48,7 @@ class SeedBatch:
                 drawn = other.start + self._near(rows.detach(), own, other, negatives, nearest)
             anchors.append(own.start + seeds)
             others.append(torch.cat([other.start + seeds[:, None], drawn], dim=1))
-        found = squared_distances(rows, torch.cat(anchors), torch.cat(others))
+        found = squared_distances(rows.index_select(0, torch.cat(anchors)), rows, torch.cat(others))
         return found[:, :1], found[:, 1:]
 
     def _near(self, rows: Tensor, own: slice, other: slice, count: int, nearest: int) -> Tensor:

@@ -3,6 +3,8 @@
 A step reads rows as fresh leaves, calls `backward` on a loss, then calls `update`.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -24,6 +26,13 @@ class Table:
         used = [(ids, rows, rows.grad) for ids, rows in self._reads if rows.grad is not None]
         self._apply([(ids, rows.flatten(0, -2), gradient.flatten(0, -2)) for ids, rows, gradient in used], rate)
         self._reads.clear()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, value in Table.state_dict(self).items():
+            value.copy_(state[name])
 
     def _apply(self, reads: list[tuple[Tensor, Tensor, Tensor]], rate: float) -> None:
         raise NotImplementedError
@@ -69,6 +78,13 @@ class AdamTable(Table):
         super().__init__(weight, cubic_penalty)
         self._adam = torch.optim.Adam([weight], fused=True)
         self._gradient = torch.zeros_like(weight)
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"adam": self._adam.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._adam.load_state_dict(state["adam"])
 
     def _apply(self, reads: list[tuple[Tensor, Tensor, Tensor]], rate: float) -> None:
         self._gradient.zero_()

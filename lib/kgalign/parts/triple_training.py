@@ -62,6 +62,10 @@ class TripleModel:
     temperature: float  # α
     negative_weight: float
 
+    @property
+    def tables(self) -> list[Table]:
+        return [table for table in (self.entities, self.relations, self.modulus) if table]
+
     def step(
         self, triples: Tensor, extra: Tensor, backward: bool, rate: float, known: KnownTriples | None = None
     ) -> Tensor:
@@ -84,7 +88,6 @@ class TripleModel:
         true = scores.diagonal(dim1=1, dim2=2)
         loss = self_adversarial_loss(true, scores, excluded, self.temperature, self.negative_weight).mean() / 2
         loss.backward()
-        for table in (self.entities, self.relations, self.modulus):
-            if table:
-                table.update(rate)
+        for table in self.tables:
+            table.update(rate)
         return loss.detach()

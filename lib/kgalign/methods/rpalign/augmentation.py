@@ -1,9 +1,10 @@
-"""RpAlign's three kinds of generated triples (section 3.1 of the paper), in joint ids."""
+"""RpAlign's own generated triples (section 3.1 of the paper), in joint ids. The third kind is `swapped_triples`."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from kgalign.data.graph import Ids, distinct_rows
+from kgalign.parts.seeding import substituted
 
 
 def likely_relations(triples: Ids, partner: Ids, relation_count: int) -> Ids:
@@ -22,13 +23,6 @@ def likely_relations(triples: Ids, partner: Ids, relation_count: int) -> Ids:
     return best
 
 
-def substituted(triples: Ids, column: int, replacement: Ids) -> Ids:
-    """Copies of the triples whose `column` has a replacement, with that in its place."""
-    copies = triples[replacement[triples[:, column]] >= 0]
-    copies[:, column] = replacement[copies[:, column]]
-    return copies
-
-
 def relation_triples(triples: Ids, partner: Ids, relation_count: int) -> Ids:
     """Formula 4, for both graphs."""
     return distinct_rows(substituted(triples, 1, likely_relations(triples, partner, relation_count)))
@@ -37,8 +31,3 @@ def relation_triples(triples: Ids, partner: Ids, relation_count: int) -> Ids:
 def anchor_triples(links: Ids, anchor: int) -> Ids:
     """Formula 5."""
     return np.insert(np.concatenate([links, links[:, ::-1]]), 1, anchor, axis=1)
-
-
-def swapped_triples(triples: Ids, partner: Ids) -> Ids:
-    """Section 3.1.3: one end at a time gives way to its counterpart."""
-    return distinct_rows(np.concatenate([substituted(triples, end, partner) for end in (0, 2)]))

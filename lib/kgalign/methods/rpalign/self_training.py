@@ -4,7 +4,7 @@ import numpy as np
 
 from kgalign.data.graph import Ids, counterparts, distinct_rows
 from kgalign.matching.scorers import Ranking, Scores
-from kgalign.matching.selection import resolve_conflicts
+from kgalign.matching.selection import merged, select
 
 
 def labelled_share(iteration: int, warm_up: int, first: float, increase: float) -> float:
@@ -14,11 +14,7 @@ def labelled_share(iteration: int, warm_up: int, first: float, increase: float) 
 
 def propose(ranking: Ranking, older: Ids, older_scores: Scores, by_lead: bool, choices: int) -> Ids:
     """Each source's best target, with conflicts resolved, and then set against the `older` pairs; surest first."""
-    pairs, scores = ranking.pairs(choices), ranking.scores[:, :choices].ravel()
-    kept = resolve_conflicts(pairs, scores, rounds=choices)
-    pairs, scores = np.concatenate([pairs[kept], older]), np.concatenate([scores[kept], older_scores])
-    kept = resolve_conflicts(pairs, scores)
-    pairs, scores = pairs[kept], scores[kept]
+    pairs, scores = merged(*select(ranking, choices), older, older_scores)
     if not by_lead:
         return pairs
     lists = ranking.rows(np.searchsorted(ranking.sources, pairs[:, 0]))

@@ -11,8 +11,10 @@ from kgalign.data.graph import Ids, Task, counterparts, distinct_rows, no_links
 from kgalign.matching.scorers import EmbeddingScorer, ListScorer
 from kgalign.methods.rpalign import augmentation, self_training
 from kgalign.methods.rpalign.settings import RpAlignSettings
+from kgalign.parts.checkpoints import Kept
 from kgalign.parts.interactions import on_circle
 from kgalign.parts.runtime import Runtime, Step, require_finite
+from kgalign.parts.seeding import swapped_triples
 from kgalign.parts.tables import AdamTable, RowRmsTable
 from kgalign.parts.triple_training import KnownTriples, TripleModel, draw_batches, subsampling_weights
 from kgalign.parts.tuning import short_products
@@ -27,27 +29,28 @@ class RpAlign(RpAlignSettings):
         model, triples = self._model(task, runtime), task.joint_triples()
         runtime.facts.update(parameters=model.entities.weight.numel() + model.relations.weight.numel())
         runtime.facts.update(graph_triples=len(triples))
-        pairs, rivals = no_links(), np.empty((0, 3), dtype=np.int64)
-        for iteration in range(1, self.iterations + 1):
+        kept = Kept(pairs=no_links(), rivals=np.empty((0, 3), dtype=np.int64))
+        for iteration in runtime.rounds(self.iterations, kept, *model.tables):
+            pairs = kept["pairs"]
             links = task.joint_links(np.concatenate([task.seeds, pairs]))
             generated = self.generated(task, links)
             with short_products(self.short_products):
                 augmented = distinct_rows(np.concatenate([triples, *generated.values()]))
-                values = self._train(model, augmented, rivals, iteration, task, runtime)
+                values = self._train(model, augmented, kept["rivals"], iteration, task, runtime)
             values |= {f"{kind}_triples": len(rows) for kind, rows in generated.items()} | {"pairs": len(pairs)}
             scorer = self._scorer(model, task)
             with short_products(self.short_products):
                 ranking = scorer.top_k(task.source_candidates, task.target_candidates, LISTED)
             runtime.report(Step(iteration, self.iterations, values, ListScorer.of_ranking(ranking), pairs))
             share = self_training.labelled_share(iteration + 1, self.warm_up, self.first_share, self.share_increase)
-            if self.self_training and share:
+            if self.self_training and share and iteration < self.iterations:
                 older = pairs if self.keep_better else no_links()
                 proposed = self_training.propose(
                     ranking, older, scorer.pair_scores(older), self.confidence == "lead", self.choices
                 )
-                pairs = proposed[: round(share * len(proposed))]
+                kept["pairs"] = pairs = proposed[: round(share * len(proposed))]
                 near = task.joint_links(ranking.pairs(RIVALS))
-                rivals = self_training.rivals(near, task.joint_links(pairs), task.entity_count)
+                kept["rivals"] = self_training.rivals(near, task.joint_links(pairs), task.entity_count)
         return replace(scorer, notes={"links": torch.from_numpy(links)})
 
     def generated(self, task: Task, links: Ids) -> dict[str, Ids]:
@@ -57,7 +60,7 @@ class RpAlign(RpAlignSettings):
         if self.aligned_relations:
             kinds["relation"] = augmentation.relation_triples(triples, partner, task.relation_count)
         if self.aligned_entities:
-            kinds["swapped"] = augmentation.swapped_triples(triples, partner)
+            kinds["swapped"] = swapped_triples(triples, partner)
         return kinds
 
     def _model(self, task: Task, runtime: Runtime) -> TripleModel:
@@ -85,7 +88,9 @@ class RpAlign(RpAlignSettings):
         self, model: TripleModel, triples: Ids, rivals: Ids, iteration: int, task: Task, runtime: Runtime
     ) -> dict[str, float]:
         anchor, rate, chunks = task.relation_count, self.rate_at(iteration), self.batch // self.chunk
-        steps = self.steps or math.ceil(self.epochs * runtime.facts["graph_triples"] / self.batch)
+        steps = self.steps or math.ceil(
+            self.epochs * (len(task.source.triples) + len(task.target.triples)) / self.batch
+        )
         weights = subsampling_weights(triples) * np.where(triples[:, 1] == anchor, self.anchor_weight, 1)
         known = KnownTriples.of(triples, task.entity_count, runtime) if self.filtered else None
         contested = runtime.tensor(np.insert(rivals, 1, anchor, axis=1))

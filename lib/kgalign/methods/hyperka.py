@@ -1,0 +1,130 @@
+"""HyperKA (Sun et al., EMNLP 2020): translations and graph convolutions in the Poincaré ball."""
+
+import math
+from collections.abc import Iterable
+from typing import ClassVar
+
+import torch
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from kgalign.data.graph import Task
+from kgalign.methods.epochs import Encoder, EpochMethod, shuffled_batches
+from kgalign.parts.graph_ops import Edges
+from kgalign.parts.hyperbolic import BallScorer, add, distance, exp, log
+from kgalign.parts.layers import Dropout, orthogonal, xavier
+from kgalign.parts.losses import two_limit_loss
+from kgalign.parts.negatives import drawn_from, near_lists
+from kgalign.parts.runtime import Runtime
+from kgalign.parts.seeding import linkable_triples, with_mirrored
+from kgalign.settings import ProperShare
+
+LISTED = 40  # near entities to draw an epoch's negatives from
+
+
+class HyperKa(EpochMethod):
+    name: ClassVar = "hyperka"
+    decoder: ClassVar = "csls"
+    profiles: ClassVar = {
+        "paper": {"triple_negatives": 40, "link_negatives": 20, "rate": 0.0002, "slow_epochs": 50, "epochs": 800}
+        | {"short_products": False},
+        "smoke": {"width": 32, "rate": 0.005, "epochs": 40},
+    }
+
+    width: PositiveInt = 75
+    layers: PositiveInt = 2
+    dropout: ProperShare = 0.2
+    batch: PositiveInt = 20_000
+    triple_margin: PositiveFloat = 0.1
+    triple_negatives: PositiveInt = 10
+    nearest: ProperShare = 0.02  # the share of its graph that an entity's negatives come from
+    link_margin: PositiveFloat = 0.4
+    link_negatives: PositiveInt = 20  # for each end
+    rate: PositiveFloat = 0.001
+    slow_epochs: NonNegativeInt = 0  # at a fifth of the rate
+    epochs: PositiveInt = 150
+
+    def encoder(self, task: Task, runtime: Runtime) -> "HyperKaEncoder":
+        return HyperKaEncoder(self, task, runtime)
+
+
+class HyperKaEncoder(Encoder):
+    settings: HyperKa
+    losses = ("triples", "links")
+
+    def __init__(self, settings: HyperKa, task: Task, runtime: Runtime) -> None:
+        super().__init__(settings, task, runtime)
+        width, size = settings.width, task.entity_count
+        self.entities, self.relations = xavier([size], width), xavier([task.relation_count], width)
+        self.maps, self.mapping = xavier([width] * settings.layers, width), orthogonal(width)
+        self.biases, self.dropout = nn.Parameter(torch.zeros(settings.layers, width)), Dropout(settings.dropout)
+        ends = with_mirrored(linkable_triples(task)[:, [0, 2]], task.joint_links(task.seeds), size)
+        self.edges = Edges.undirected(ends, size, runtime.device, self_loops=True)
+        self.weights, self.triples = self.edges.symmetric_weights(), runtime.tensor(task.joint_triples())
+        candidates = task.source_candidates, task.target_candidates + task.source.size
+        self.linkable = [
+            torch.cat([ids, runtime.tensor(free)]) for ids, free in zip(self.seeds.T, candidates, strict=True)
+        ]
+
+    def optimiser(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+        adam = super().optimiser(parameters)
+        adam.register_step_pre_hook(self._riemannian)
+        return adam
+
+    @torch.no_grad()
+    def _riemannian(self, *_: object) -> None:
+        for part in self.parameters():
+            if part.grad is not None:
+                part.grad *= (1 - part.square().sum(dim=1, keepdim=True)).square() / 4
+
+    def forward(self, entities: Tensor) -> Tensor:
+        points = first = exp(self.entities)
+        kept_share = 1 - self.settings.dropout if self.training else 1  # the authors' dropout does not rescale
+        for layer, (matrix, bias) in enumerate(zip(self.maps.split(self.settings.width), self.biases, strict=True)):
+            mapped = self.dropout(log(points)) @ (kept_share * matrix)
+            update = add(exp(self.edges.aggregate(self.weights, mapped)), exp(bias))
+            points = add(update if layer else exp(log(update).tanh()), points)
+        return add(points, first).index_select(0, entities)
+
+    def compared(self, sources: Tensor, targets: Tensor) -> BallScorer:
+        return BallScorer(exp(log(sources) @ self.mapping), targets)
+
+    def train_epoch(self, epoch: int) -> Tensor:
+        settings, losses = self.settings, []
+        for adam in self.optimisers.values():
+            adam.param_groups[0]["lr"] = settings.rate / (5 if epoch <= settings.slow_epochs else 1)
+        near = near_lists(self.entities, settings.nearest or 1, LISTED, self.task)
+        steps = math.ceil(len(self.triples) / settings.batch)
+        for triples, seeds in zip(
+            *(shuffled_batches(rows, steps) for rows in (self.triples, self.seeds)), strict=False
+        ):
+            losses += [self.descend(self.triple_loss(triples, near), "triples")]
+            losses += [self.descend(self.link_loss(seeds), "links")]
+        return torch.stack(losses).sum()
+
+    def triple_loss(self, triples: Tensor, near: Tensor) -> Tensor:
+        """The batch is shuffled, so replacing heads in one half and tails in the other is as good as a coin."""
+        settings, entities, relations = self.settings, exp(self.entities), exp(self.relations)
+        found = []
+        for end, part in zip((0, 2), triples.tensor_split(2), strict=True):
+            ids = list(part.T[:, :, None])
+            ids[end] = torch.cat([ids[end], drawn_from(near, part[:, end], settings.triple_negatives)], dim=1)
+            heads, steps, tails = map(_read, (entities, relations, entities), ids)
+            found.append(distance(add(heads, steps), tails))
+        distances = torch.cat(found)
+        return two_limit_loss(distances[:, 0], distances[:, 1:], (0, settings.triple_margin), 1)
+
+    def link_loss(self, seeds: Tensor) -> Tensor:
+        settings, shape = self.settings, (len(seeds), self.settings.link_negatives)
+        points = self(torch.arange(self.task.entity_count, device=seeds.device))
+        mapped = exp(log(points[: self.task.source.size]) @ self.mapping)
+        sources, targets = seeds.T[:, :, None]
+        drawn = [pool[torch.randint(len(pool), shape, device=pool.device)] for pool in self.linkable]
+        own, partner = _read(mapped, sources), _read(points, targets)
+        false = torch.cat([distance(_read(mapped, drawn[0]), partner), distance(own, _read(points, drawn[1]))], dim=1)
+        false = false.masked_fill(torch.cat([drawn[0] == sources, drawn[1] == targets], dim=1), settings.link_margin)
+        return two_limit_loss(distance(own, partner), false, (0, settings.link_margin), 1)
+
+
+def _read(table: Tensor, ids: Tensor) -> Tensor:
+    return table.index_select(0, ids.flatten()).unflatten(0, ids.shape)

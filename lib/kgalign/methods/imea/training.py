@@ -1,0 +1,143 @@
+"""A Transformer guesses the hidden entity of a walk, and is taught that its counterpart would do as well."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from kgalign.data.graph import Task, counterparts
+from kgalign.matching.scorers import EmbeddingScorer
+from kgalign.matching.selection import resolve_conflicts
+from kgalign.methods.epochs import Encoder, EpochMethod
+from kgalign.methods.imea.reasoning import Reasoner
+from kgalign.parts.layers import Dropout, unit
+from kgalign.parts.negatives import uniform_negatives
+from kgalign.parts.runtime import Runtime
+from kgalign.parts.walks import biased_walks
+from kgalign.settings import ProperShare, Share
+
+HEADS, MIDDLE = 8, (1, 2, 3)  # of the five entities of a walk, the middle ones are hidden
+OWN_TARGET, SPREAD_TARGET = 0.6, 0.4
+CHOICES, AVERAGED = 10, 3
+
+
+class Imea(EpochMethod):
+    name: ClassVar = "imea"
+    profiles: ClassVar = {
+        "paper": {
+            "layers": 8,
+            "hidden_width": 1024,
+            "dropout": 0.2,
+            "input_dropout": 0.5,
+            "classes": None,
+            "batch": 4096,
+        }
+        | {"walk_share": 1.0, "rate": 0.0001, "epochs": 32, "short_products": False},
+        "smoke": {"width": 32, "hidden_width": 32, "batch": 512, "walk_share": 0.25, "rate": 0.02, "epochs": 4},
+    }
+
+    width: PositiveInt = Field(256, multiple_of=HEADS)
+    layers: PositiveInt = 1
+    hidden_width: PositiveInt = 256
+    dropout: ProperShare = 0.0
+    input_dropout: ProperShare = 0.3
+    classes: PositiveInt | None = 2048  # entities sampled for a step's softmax; None is all
+    margin: PositiveFloat = 0.2
+    batch: PositiveInt = 4096
+    walk_share: PositiveFloat = 0.15  # walks drawn for a pass, as a share of all
+    reason_from: NonNegativeInt = 3  # the first epoch with a pass for the proposed pairs; 0 is never
+    threshold: Share = 0.6  # the agreement that a proposed pair needs
+    rate: PositiveFloat = 0.002
+    epochs: PositiveInt = 10
+    check_every: PositiveInt = 1
+    patience: PositiveInt | None = 2
+    keep_best: bool = True
+
+    def encoder(self, task: Task, runtime: Runtime) -> "ImeaEncoder":
+        return ImeaEncoder(self, task, runtime)
+
+
+class ImeaEncoder(Encoder):
+    settings: Imea
+    longest_gradient = 2.0
+
+    def __init__(self, settings: Imea, task: Task, runtime: Runtime) -> None:
+        super().__init__(settings, task, runtime)
+        size, width = task.entity_count, settings.width
+        self.entities = nn.Parameter(nn.init.xavier_normal_(torch.empty(size + 1, width)))  # the last is the mask
+        shape = (width, HEADS, settings.hidden_width, settings.dropout, "gelu")
+        layers = (nn.TransformerEncoderLayer(*shape, batch_first=True) for _ in range(settings.layers))
+        self.network = nn.Sequential(Dropout(settings.input_dropout), *layers)
+        for matrix in (part for part in self.network.parameters() if part.dim() == 2):
+            nn.init.trunc_normal_(matrix, std=0.02, a=-0.04, b=0.04)
+        self.walks = runtime.tensor(np.unique(biased_walks(task, 5, 4, runtime.rng)[:, ::2], axis=0))
+        self.partners = runtime.tensor(counterparts(task.joint_links(task.seeds), size))
+        self.reasoner, self.kept["recent"] = Reasoner(task, runtime), []
+
+    def forward(self, entities: Tensor) -> Tensor:
+        return self.entities.index_select(0, entities)
+
+    def final_scorer(self) -> EmbeddingScorer:
+        rows = sum(self.kept["recent"], unit(self.entities.detach()))
+        return EmbeddingScorer.cosine(*rows[:-1].split([self.task.source.size, self.task.target.size]))
+
+    def train_epoch(self, epoch: int) -> Tensor:
+        targets = OWN_TARGET * (self.partners >= 0)
+        if 0 < self.settings.reason_from <= epoch:
+            pairs, agreement = self.proposals()
+            extended = (
+                self.partners.index_put((pairs[:, 0],), pairs[:, 1]),
+                targets.index_put((pairs[:, 0],), agreement / 10),
+            )
+            self._pass(int(self.runtime.rng.choice(MIDDLE)), *extended)
+        loss = torch.stack([self._pass(position, self.partners, targets) for position in MIDDLE]).mean()
+        self.kept["recent"] = [*self.kept["recent"], unit(self.entities.detach())][-AVERAGED:]
+        return loss
+
+    @torch.no_grad()
+    def proposals(self) -> tuple[Tensor, Tensor]:
+        """One-to-one pairs of joint ids whose edges agree, and how far."""
+        task = self.task
+        ranking = self.scorer().top_k(task.source_candidates, task.target_candidates, CHOICES)
+        pairs = task.joint_links(ranking.pairs())
+        agreement = self.reasoner.agreement(self.runtime.tensor(pairs), unit(self.entities[:-1])).cpu().numpy()
+        kept = np.flatnonzero(agreement > self.settings.threshold)
+        kept = kept[resolve_conflicts(pairs[kept], ranking.scores.ravel()[kept], CHOICES)]
+        return self.runtime.tensor(pairs[kept]), self.runtime.tensor(agreement[kept])
+
+    def _pass(self, position: int, partners: Tensor, targets: Tensor) -> Tensor:
+        settings, walks, losses = self.settings, self.walks, []
+        steps = math.ceil(settings.walk_share * len(walks) / settings.batch)
+        for ids in torch.randint(len(walks), (steps, settings.batch), device=walks.device):
+            batch, hidden = walks[ids], walks[ids, position]
+            batch[:, position] = self.task.entity_count
+            outputs = self.network(self(batch.flatten()).unflatten(0, batch.shape))[:, position]
+            loss = self.guessing_loss(outputs, hidden, partners[hidden], targets[hidden])
+            losses.append(self.descend(loss + self.link_loss(max(1, 5 * len(self.seeds) // steps))))
+        return torch.stack(losses).mean()
+
+    def guessing_loss(self, outputs: Tensor, hidden: Tensor, partners: Tensor, targets: Tensor) -> Tensor:
+        """Cross-entropy with soft targets: on the hidden entity, on its partner, and a little on all."""
+        size, named = self.task.entity_count, torch.stack([hidden, partners.clamp(min=0)], dim=1)
+        logits = torch.linalg.vecdot(outputs[:, None], self(named.flatten()).unflatten(0, named.shape))
+        classes = torch.randperm(size, device=hidden.device)[: self.settings.classes]
+        others = outputs @ self(classes).T
+        normalisers = others.logsumexp(dim=1)
+        if len(classes) < size:  # the sample stands for all the rest, and the two that matter are added
+            parts = normalisers + math.log(size / len(classes)), logits[:, 0], logits[:, 1].where(targets > 0, -1e4)
+            normalisers = torch.stack(parts).logsumexp(dim=0)
+        wanted = (
+            OWN_TARGET * logits[:, 0] + targets * logits[:, 1] + SPREAD_TARGET * outputs @ self(classes).mean(dim=0)
+        )
+        return ((OWN_TARGET + SPREAD_TARGET + targets) * normalisers - wanted).mean()
+
+    def link_loss(self, count: int) -> Tensor:
+        seeds, device = self.seeds, self.seeds.device
+        true = seeds[torch.randint(len(seeds), (count,), device=device)]
+        false = uniform_negatives(true.flatten(), 2, (self.task.source.size, self.task.target.size)).view(-1, 2, 2).mT
+        rows = unit(self(torch.cat([true.flatten(), false.flatten()]))).unflatten(0, (-1, 2))
+        distances = (rows[:, 0] - rows[:, 1]).square().sum(dim=1)
+        return distances[:count].mean() + (self.settings.margin - distances[count:]).relu().mean()

@@ -1,0 +1,55 @@
+"""What can be shown of the GPU path without a GPU."""
+
+from collections import Counter
+
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+
+from kgalign.methods import METHODS, method_class
+from kgalign.methods.epochs import EpochMethod
+from kgalign.methods.rpalign.training import RpAlign
+from kgalign.parts.runtime import Runtime
+
+READS = {"item", "tolist", "numpy", "cpu", "__bool__", "__int__", "__float__", "__index__"}
+SIZED_BY_VALUES = {"nonzero", "bincount", "unique", "unique_consecutive", "masked_select", "repeat_interleave"}
+
+
+class Waits(TorchFunctionMode):
+    """Counts the calls at which the host would wait for a GPU."""
+
+    def __init__(self):
+        super().__init__()
+        self.counts = Counter()
+
+    def __torch_function__(self, function, types, arguments=(), keywords=None):
+        name = getattr(function, "__name__", "")
+        masked = name == "__getitem__" and getattr(arguments[1], "dtype", None) == torch.bool
+        if masked or name in READS | SIZED_BY_VALUES:
+            self.counts[name] += 1
+        return function(*arguments, **keywords or {})
+
+
+@pytest.mark.parametrize("name", [name for name in METHODS if issubclass(method_class(name), EpochMethod)])
+def test_an_epoch_keeps_to_its_device_and_waits_only_to_size_a_subgraph(name, posed, monkeypatch):
+    encoder = method_class(name).configured("smoke").encoder(posed[0], Runtime())
+    for optimiser in encoder.optimisers.values():  # they count their steps on the host, at no wait
+        monkeypatch.setattr(optimiser, "step", lambda: None)
+    # A tensor made without naming its device lands on `meta`, and fails when it meets the model's.
+    with torch.device("meta"), Waits() as waits:
+        loss = encoder.train_epoch(1)
+    assert loss.isfinite()
+    assert set(waits.counts) <= ({"repeat_interleave"} if name in ("gaea", "gat") else set())
+
+
+@pytest.mark.parametrize("settings", [{}, {"filtered": True, "distance": "absolute", "width": 8}])
+def test_rpaligns_waits_do_not_grow_with_its_steps(settings, posed):
+    task, counts = posed[0], []
+    for steps in (2, 30):
+        method, runtime = RpAlign.configured("smoke", steps=steps, **settings), Runtime()
+        model, triples = method._model(task, runtime), task.joint_triples()
+        with torch.device("meta"), Waits() as waits:
+            method._train(model, triples, triples[:9, [0, 2, 0]], 1, task, runtime)
+        counts.append(waits.counts)
+    assert counts[0] == counts[1]
+    assert counts[0]["item"]
