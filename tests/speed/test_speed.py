@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import kgalign
+from kgalign.data.generated import generate
 from kgalign.data.graph import Task, no_links
 from kgalign.errors import KgalignError
 from kgalign.experiments.study import Study
@@ -61,6 +62,13 @@ def test_every_format_holds_the_same_graph(reader, tmp_path):
     heads, relations, tails = graph.triples.T
     read = map("\t".join, zip(graph.names[heads], graph.relations[relations], graph.names[tails], strict=True))
     assert sorted(read) == sorted((tmp_path / "source.tsv").read_text().splitlines())
+
+
+def test_links_name_only_entities_that_the_files_hold(tmp_path):
+    assert (generate(15_000).source.degrees == 0).any()
+    inputs.write_pair(15_000, tmp_path)
+    words = {path.stem: set(path.read_text().split()) for path in tmp_path.glob("*.tsv")}
+    assert words["seeds"] | words["reference"] <= words["source"] | words["target"]
 
 
 def test_only_what_is_named_and_missing_is_measured(capsys):

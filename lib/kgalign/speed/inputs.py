@@ -29,7 +29,9 @@ def write_pair(size: int, folder: Path) -> None:
     for name, graph in (("source", pair.source), ("target", pair.target)):
         _write_tsv(_triples(graph), folder / f"{name}.tsv")
     for name, links in (("seeds", pair.folds[1].train), ("reference", pair.folds[1].test)):
-        ends = pd.DataFrame({"source": pair.source.names[links[:, 0]], "target": pair.target.names[links[:, 1]]})
+        # A file of triples cannot hold an entity that has none.
+        sources, targets = links[(pair.source.degrees[links[:, 0]] > 0) & (pair.target.degrees[links[:, 1]] > 0)].T
+        ends = pd.DataFrame({"source": pair.source.names[sources], "target": pair.target.names[targets]})
         _write_tsv(BASE + ends, folder / f"{name}.tsv")
 
 
