@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import sys
 
 import nbformat
@@ -22,7 +23,7 @@ def test_a_log_gets_plain_lines_and_short_work_gets_none(capsys, monkeypatch):
     work()
     out, err = capsys.readouterr()
     assert (out, "\r" in err) == ("", False)
-    assert "Work: 100%" in err
+    assert re.fullmatch(r"Work: 100% [\d:]+<00:00", err.splitlines()[-1])
 
 
 def test_a_terminal_gets_one_bar_that_is_redrawn(monkeypatch):

@@ -18,7 +18,9 @@ class LogLines(tqdm):
     def __init__(self, **options: Any) -> None:
         if "bar_format" in options:
             options["bar_format"] = options["bar_format"].replace(" {bar}", "")
-        super().__init__(mininterval=LOG_INTERVAL_SECONDS, delay=LOG_INTERVAL_SECONDS, ncols=0, **options)
+        else:
+            options["ncols"] = 0  # draws no bar, but would also override a format
+        super().__init__(mininterval=LOG_INTERVAL_SECONDS, delay=LOG_INTERVAL_SECONDS, **options)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         if msg is None and self.n:
