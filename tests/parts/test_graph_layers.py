@@ -104,6 +104,17 @@ def test_the_nearest_negatives_are_the_nearest_that_are_not_the_partner(posed):
     torch.testing.assert_close(false[: len(sources), 0], distances.sort().values[:, 1], atol=1e-4, rtol=1e-3)
 
 
+def test_with_many_seeds_the_nearest_come_from_a_sample_of_them(posed, monkeypatch):
+    monkeypatch.setattr("kgalign.parts.seed_batches.MOST_SEED_KEYS", 5)
+    task = posed[0]
+    batch = SeedBatch.draw(torch.tensor(task.joint_links(task.seeds)), task, 3)
+    rows = torch.eye(task.entity_count)[batch.entities]
+    near = batch._near(rows, *batch.sides, count=2, nearest=6)
+    assert len(near.unique()) <= 5 + 3
+    assert near.max() >= batch.seed_count
+    assert (near != torch.arange(batch.seed_count)[:, None]).all()
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_edge_dropping_spares_the_long_tail(posed, seed):
     def neighbours(triples):

@@ -30,18 +30,18 @@ class DualAmn(EpochMethod):
         "smoke": {"width": 16, "batch": 64, "epochs": 8, "warm_up": 6},
     }
 
-    width: PositiveInt = 128
+    width: PositiveInt = 64
     layers: PositiveInt = 2
     proxies: PositiveInt = 64
     dropout: ProperShare = 0.3
     sharpness: PositiveFloat = 30.0  # λ
     batch: PositiveInt = 1024
     sample: PositiveInt | None = 4096  # negatives a step besides the batch's own entities; None is all
-    rate: PositiveFloat = 0.005
-    epochs: PositiveInt = 40
-    warm_up: NonNegativeInt = 20  # epochs before the first pairs are labelled
-    label_every: PositiveInt = 5
-    check_every: PositiveInt = 5
+    rate: PositiveFloat = 0.01
+    epochs: PositiveInt = 16
+    warm_up: NonNegativeInt = 8  # epochs before the first pairs are labelled
+    label_every: PositiveInt = 2
+    check_every: PositiveInt = 2
 
     def encoder(self, task: Task, runtime: Runtime) -> "DualAmnEncoder":
         return DualAmnEncoder(self, task, runtime)

@@ -30,6 +30,10 @@ class EpochMethod(Method):
     def encoder(self, task: Task, runtime: Runtime) -> "Encoder":
         raise NotImplementedError
 
+    def size(self, task: Task) -> int:
+        """The number of parameters, which needs no training."""
+        return sum(part.numel() for part in self.encoder(task, Runtime()).parameters())
+
     def fit(self, task: Task, runtime: Runtime) -> EmbeddingScorer:
         task = task.with_validation() if self.patience else task
         encoder = self.encoder(task, runtime).to(runtime.device)

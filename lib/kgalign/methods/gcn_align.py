@@ -58,8 +58,8 @@ class GcnAlign(L1Method):
     }
 
     width: PositiveInt = 100
-    rate: PositiveFloat = 8.0
-    epochs: PositiveInt = 400
+    rate: PositiveFloat = 24.0
+    epochs: PositiveInt = 250
     check_every: PositiveInt = 50
 
     def encoder(self, task: Task, runtime: Runtime) -> "GcnAlignEncoder":

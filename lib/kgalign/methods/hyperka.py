@@ -27,7 +27,7 @@ class HyperKa(EpochMethod):
     decoder: ClassVar = "csls"
     profiles: ClassVar = {
         "paper": {"triple_negatives": 40, "link_negatives": 20, "rate": 0.0002, "slow_epochs": 50, "epochs": 800}
-        | {"short_products": False},
+        | {"triple_margin": 0.1, "link_margin": 0.4, "short_products": False},
         "smoke": {"width": 32, "rate": 0.005, "epochs": 40},
     }
 
@@ -35,10 +35,10 @@ class HyperKa(EpochMethod):
     layers: PositiveInt = 2
     dropout: ProperShare = 0.2
     batch: PositiveInt = 20_000
-    triple_margin: PositiveFloat = 0.1
+    triple_margin: PositiveFloat = 1.0
     triple_negatives: PositiveInt = 10
     nearest: ProperShare = 0.02  # the share of its graph that an entity's negatives come from
-    link_margin: PositiveFloat = 0.4
+    link_margin: PositiveFloat = 2.0
     link_negatives: PositiveInt = 20  # for each end
     rate: PositiveFloat = 0.001
     slow_epochs: NonNegativeInt = 0  # at a fifth of the rate

@@ -9,6 +9,8 @@ from kgalign.data.graph import Task
 from kgalign.matching.scorers import BLOCK_CELLS
 from kgalign.parts.losses import squared_distances
 
+MOST_SEED_KEYS = 8192  # seeds among which near negatives are sought; all would be quadratic
+
 
 @dataclass(frozen=True, eq=False)
 class SeedBatch:
@@ -52,11 +54,16 @@ class SeedBatch:
         return found[:, :1], found[:, 1:]
 
     def _near(self, rows: Tensor, own: slice, other: slice, count: int, nearest: int) -> Tensor:
-        keys, ids, block = rows[other], self.entities[other], max(1, BLOCK_CELLS // len(self.entities))
+        pool = torch.arange(other.stop - other.start, device=rows.device)
+        if self.seed_count > MOST_SEED_KEYS:
+            pool = torch.cat(
+                [torch.randperm(self.seed_count, device=rows.device)[:MOST_SEED_KEYS], pool[self.seed_count :]]
+            )
+        keys, ids, block = rows[other][pool], self.entities[other][pool], max(1, BLOCK_CELLS // (2 * len(pool)))
         penalties, lists = torch.linalg.vector_norm(keys, dim=1).square_().div_(-2), []
         count_of = self.seed_count
         for queries, partners in zip(rows[own][:count_of].split(block), ids[:count_of].split(block), strict=True):
             closeness = torch.addmm(penalties, queries, keys.T).masked_fill_(partners[:, None] == ids, -torch.inf)
             lists.append(closeness.topk(min(max(nearest, count), len(keys) - 2), sorted=False).indices)
-        near = torch.cat(lists)
+        near = pool[torch.cat(lists)]
         return near.gather(1, torch.rand(near.shape, device=near.device).argsort(dim=1)[:, :count])

@@ -11,6 +11,7 @@ from kgalign.report.tables import Table
 
 TITLES = {"hits@1": "Hits@1", "hits@5": "Hits@5", "hits@10": "Hits@10", "mrr": "MRR"}
 NOT_RUN, NOT_GIVEN = "not run", "–"
+WITH_ATTRIBUTES = ("JAPE", "GCN-Align")  # their published figures used attribute triples, which the data here lacks
 LEGEND = "Ours is measured: the mean ± deviation of n runs. Paper is quoted. Gap is ours less the paper's."
 
 
@@ -35,10 +36,14 @@ def beside_paper(runs: pd.DataFrame, paper: pd.DataFrame, metrics: Sequence[str]
             for metric in metrics:
                 theirs = quoted[metric].get((dataset, variant), float("nan"))
                 row[f"{TITLES[metric]} ours"] = mean_and_deviation(cell[metric])
-                row[f"{TITLES[metric]} paper"] = figure(theirs)
+                row[f"{TITLES[metric]} paper"] = figure(theirs) + (_caveat(variant) if metric == metrics[0] else "")
                 row[f"{TITLES[metric]} gap"] = figure(cell[metric].mean() - theirs, "+.3f")
             rows.append(row)
     return pd.DataFrame(rows)
+
+
+def _caveat(variant: object) -> str:
+    return " with attributes" if variant in WITH_ATTRIBUTES else ""
 
 
 def figure(value: float, form: str = ".3f") -> str:
@@ -50,7 +55,7 @@ def quoted_grid(paper: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     if paper.empty:
         return pd.DataFrame(columns=["Model"])
     cells = paper.assign(cell=paper[list(metrics)].map(figure).agg(" / ".join, axis=1))
-    cells = cells.assign(variant=cells["variant"] + " (quoted)")
+    cells = cells.assign(variant=cells["variant"].map(lambda name: f"{name}{_caveat(name)} (quoted)"))
     return _grid(cells.set_index(["variant", "dataset"])["cell"], NOT_GIVEN, "Model")
 
 

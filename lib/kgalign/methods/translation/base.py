@@ -38,8 +38,11 @@ class TranslationMethod(EpochMethod):
 
     width: PositiveInt = 100
     batch: PositiveInt = 20_000
-    rate: PositiveFloat = 0.05
+    rate: PositiveFloat = 0.1
     epochs: PositiveInt = 200
+    check_every: PositiveInt = 5
+    patience: PositiveInt | None = 3
+    keep_best: bool = True
 
 
 class TranslationEncoder(Encoder):

@@ -25,7 +25,7 @@ LISTED = 32  # near entities to draw an epoch's negatives from
 
 class BootEa(TranslationMethod):
     name: ClassVar = "bootea"
-    profiles: ClassVar = {"paper": OPENEA, "smoke": SMOKE}
+    profiles: ClassVar = {"paper": OPENEA | {"passes_every": 10}, "smoke": SMOKE}
 
     true_limit: NonNegativeFloat = 0.01
     false_limit: PositiveFloat = 2.0
@@ -34,8 +34,12 @@ class BootEa(TranslationMethod):
     nearest: PositiveFloat = 0.1  # the share of its graph that an entity's negatives come from
     uniform_epochs: NonNegativeInt = 10  # before the negatives are near ones
     label_every: PositiveInt | None = 10  # epochs; None is AlignE
-    passes_every: PositiveInt = 10  # epochs between passes over the labelled pairs' swapped triples
+    passes_every: PositiveInt = 2  # epochs between passes over the labelled pairs' swapped triples
     threshold: Share = 0.7  # the cosine that a new pair needs
+    rate: PositiveFloat = 0.2
+    epochs: PositiveInt = 80
+    patience: PositiveInt | None = None
+    keep_best: bool = False
 
     def encoder(self, task: Task, runtime: Runtime) -> "BootEaEncoder":
         return BootEaEncoder(self, task, runtime)

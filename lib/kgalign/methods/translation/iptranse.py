@@ -24,14 +24,18 @@ MOST_BRANCHES = 100  # of a path that is kept
 class IpTransE(TranslationMethod):
     name: ClassVar = "iptranse"
     profiles: ClassVar = {
-        "paper": OPENEA | {"margin": 1.5, "align_every": 100, "threshold": 0.7},
+        "paper": OPENEA | {"align_every": 100},
         "smoke": SMOKE | {"align_every": 20},
     }
 
     margin: PositiveFloat = 1.5
     path_weight: NonNegativeFloat = 0.1
-    align_every: PositiveInt = 100  # epochs
+    align_every: PositiveInt = 25  # epochs
     threshold: Share = 0.7  # the cosine that a soft pair needs
+    rate: PositiveFloat = 0.2
+    epochs: PositiveInt = 125
+    patience: PositiveInt | None = None
+    keep_best: bool = False
 
     def encoder(self, task: Task, runtime: Runtime) -> "IpTransEEncoder":
         return IpTransEEncoder(self, task, runtime)

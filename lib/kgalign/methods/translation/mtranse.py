@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 import torch
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from kgalign.data.graph import Task
@@ -20,6 +20,9 @@ class MTransE(TranslationMethod):
     name: ClassVar = "mtranse"
 
     mapping_weight: PositiveFloat = 5.0  # α
+    width: PositiveInt = 200
+    rate: PositiveFloat = 0.05
+    check_every: PositiveInt = 4
 
     def encoder(self, task: Task, runtime: Runtime) -> "MTransEEncoder":
         return MTransEEncoder(self, task, runtime)

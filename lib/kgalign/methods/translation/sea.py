@@ -20,11 +20,11 @@ class Sea(TranslationMethod):
     """OpenEA's version, which has no adversary for degrees."""
 
     name: ClassVar = "sea"
-    profiles: ClassVar = {"paper": OPENEA | {"first_check": 10}, "smoke": SMOKE | {"rate": 0.02}}
+    profiles: ClassVar = {"paper": OPENEA | {"first_check": 10}, "smoke": SMOKE | {"rate": 0.02, "epochs": 60}}
 
     margin: PositiveFloat = 1.5
     cycle_weight: NonNegativeFloat = 0.1  # relative to the seeds' term
-    rate: PositiveFloat = 0.01
+    rate: PositiveFloat = 0.02
 
     def encoder(self, task: Task, runtime: Runtime) -> "SeaEncoder":
         return SeaEncoder(self, task, runtime)

@@ -1,0 +1,79 @@
+"""The baselines' rows: which there are, what was published of them, and how they rank."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from kgalign.report import comparisons
+from kgalign.report.figures import look, panels
+
+NAMES = {
+    "lightea": "LightEA",
+    "dual-amn": "Dual-AMN",
+    "mtranse": "MTransE",
+    "iptranse": "IPTransE",
+    "jape": "JAPE",
+    "sea": "SEA",
+    "bootea": "BootEA",
+    "gcn-align": "GCN-Align",
+    "alinet": "AliNet",
+    "rsn4ea": "RSNs",
+    "hyperka": "HyperKA",
+    "ke-gcn": "KE-GCN",
+    "imea": "IMEA",
+}
+DECODERS = {"nearest": "Nearest", "csls": "CSLS", "sinkhorn": "Sinkhorn"}
+
+
+def listed_in(table: str) -> dict[str, str]:
+    """The baselines that a published table has, by their titles."""
+    rows = set(comparisons.published(table)["variant"])
+    return {title: name for name, title in NAMES.items() if title in rows}
+
+
+def published() -> pd.DataFrame:
+    """Every published row of a baseline, under the decoder that its method is published with."""
+    later = comparisons.published("later-results")
+    later["variant"] = later["variant"].map({"Dual-AMN, CSLS": "Dual-AMN", "LightEA, Sinkhorn": "LightEA"})
+    rows = pd.concat([later, *map(comparisons.published, ("rpalign-table-2", "gaea-overall", "openea"))])
+    return rows[rows["variant"].isin(NAMES.values())]
+
+
+def standings(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row for each run that has a record, with Hits@1 under each decoder, and its cost."""
+    rows = [
+        {"Model": run.variant, "Data": run.dataset, "Machine": f"{record.hardware}, {record.device}"}
+        | {title: record.decoders[decoder]["hits@1"] for decoder, title in DECODERS.items()}
+        | {"Own decoder": DECODERS[record.decoder], "Own": record.metrics["hits@1"], "Peak MB": record.peak_memory_mb}
+        | {"Seconds": record.cpu_seconds if record.device == "cpu" else record.seconds}
+        for run in runs.itertuples()
+        if (record := run.record)
+    ]
+    return pd.DataFrame(rows)
+
+
+def formatted(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    forms = {"Seconds": ",.0f", "Peak MB": ",.0f"}
+    numbers = table[list(columns)].select_dtypes("number")
+    texts = {name: numbers[name].map(comparisons.figure, form=forms.get(name, ".3f")) for name in numbers}
+    return table[list(columns)].assign(**texts)
+
+
+def accuracy_against_time(table: pd.DataFrame) -> Figure:
+    """A panel for each machine, and for each model a line from its worst decoder to its best."""
+    machines = dict(list(table.groupby("Machine", sort=False)))
+    with panels(list(machines), width=8, height=6) as (figure, axes):
+        for panel, rows in zip(axes, machines.values(), strict=True):
+            scores = rows[list(DECODERS.values())]
+            panel.vlines(rows["Seconds"], scores.min(axis=1), scores.max(axis=1), color="0.7", linewidth=1)
+            for number, title in enumerate(DECODERS.values()):
+                panel.plot(rows["Seconds"], rows[title], label=title, **look(number, linestyle="", markersize=5))
+            for name, seconds, score in zip(rows["Model"], rows["Seconds"], scores.max(axis=1), strict=True):
+                panel.annotate(name, (seconds, score), (0, 5), textcoords="offset points", ha="center", size=8)
+            panel.set(xscale="log", xlabel="seconds (of processor time, for a CPU)", ylabel="Hits@1")
+            panel.margins(0.08)
+            panel.xaxis.set_major_formatter("{x:g}")
+            panel.xaxis.set_minor_formatter("")
+        axes[0].legend(title="Decoder")
+    return figure
