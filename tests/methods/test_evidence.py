@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from scipy.sparse import csr_array
 
 import kgalign
@@ -15,10 +16,10 @@ from kgalign.data.description import twin_ceiling
 from kgalign.data.generated import generate
 from kgalign.data.graph import Task, no_links
 from kgalign.methods.base import fit
-from kgalign.methods.evidence import gathering
+from kgalign.methods.evidence import gathering, proposing
 from kgalign.methods.evidence.competition import compete, missing_edge_costs
 from kgalign.methods.evidence.method import Evidence, trust_in
-from kgalign.methods.evidence.proposing import profiles
+from kgalign.methods.evidence.proposing import Profiles, profiles
 from kgalign.methods.evidence.relations import NEGLIGIBLE, match_relations
 from kgalign.methods.evidence.structure import Beliefs, Structure
 from kgalign.parts.runtime import Runtime
@@ -85,7 +86,7 @@ def test_competition_agrees_with_the_dense_iteration():
     for _ in range(500):
         rows = 1 / (1 + odds @ scales)
         scales = 1 / (1 + odds.T @ rows)
-    beliefs, _ = compete(np.tile(np.arange(6), (5, 1)), scores, np.ones(6), 500)
+    beliefs, _ = compete(np.tile(np.arange(6, dtype=np.int32), (5, 1)), scores, np.ones(6), 500)
     assert beliefs == pytest.approx(rows[:, None] * odds * scales)
     assert beliefs.sum(axis=0).max() < 1 > beliefs.sum(axis=1).max()
 
@@ -94,11 +95,42 @@ def test_profiles_of_a_copied_graph_propose_each_entitys_copy(posed):
     graph = Structure.of(posed[0].source)
     everyone, mass = np.arange(graph.size), (np.arange(graph.size) % 3 == 0) * 1.0
     weights = match_relations(graph, graph, everyone, mass).weights
-    found = profiles((graph, graph), weights, everyone, mass, (1, 1, 1), 64, np.random.default_rng(0))
+    found = profiles((graph, graph), weights, everyone, mass, (1, 2, 3, 4), 64, np.random.default_rng(0))
     assert (found.search(everyone, everyone, np.zeros(graph.size), 1)[:, 0] == everyone).mean() > 0.9
-    assert found.scores(everyone, everyone[::-1, None].copy())[:, 0] == pytest.approx(
-        (found.source * found.target[::-1]).sum(axis=1), abs=1e-5
-    )
+    assert found.terms(*[graph.degrees.argmax()] * 2) == pytest.approx([1, 2, 3, 4], rel=0.03)
+
+
+@pytest.mark.parametrize("in_bytes", [True, False])
+def test_profile_scores_and_search_agree_with_the_dense_product(monkeypatch, in_bytes):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_vnni": in_bytes})
+    monkeypatch.setattr(proposing, "BLOCK_CELLS", 1)
+    rng = np.random.default_rng(0)
+    found = Profiles(*rng.integers(-127, 128, (2, 150, 40), dtype=np.int8), unit=1e-4)
+    plain, penalties = 1e-4 * found.source.astype(float) @ found.target.T, rng.random(150)
+    sources, targets = np.arange(10, 150), np.arange(0, 150, 2)
+    best = targets[np.argsort((penalties - plain)[sources][:, targets])[:, :5]]
+    assert (found.search(sources, targets, penalties, 5) == best).all()
+    scores = np.ones(best.shape)
+    found.add_scores(sources, best.astype(np.int32), scores)
+    assert scores == pytest.approx(1 + plain[sources[:, None], best])
+
+
+def test_beliefs_keep_the_likeliest_targets_of_the_given_sources():
+    before = Beliefs(np.full((3, 2), 9, dtype=np.int32), np.full((3, 2), 0.5))
+    targets = np.array([[4, -1, 5, 6], [-1, 7, -1, -1]], dtype=np.int32)
+    after = before.with_best(np.array([2, 0]), targets, np.array([[0.1, 0.9, 0.3, 0.2], [0.9, 0.4, 0, 0]]))
+    assert after.targets.tolist() == [[7, -1], [9, 9], [5, 6]]
+    assert after.probabilities.tolist() == [[0.4, 0], [0.5, 0.5], [0.3, 0.2]]
+    assert (before.targets == 9).all()
+
+
+def test_the_number_of_threads_changes_nothing(posed, monkeypatch):
+    found = []
+    for threads in (1, 3):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        found.append(fit(Evidence(), posed[0], Runtime()))
+    assert np.array_equal(found[0].pairs, found[1].pairs)
+    assert np.array_equal(found[0].scores, found[1].scores)
 
 
 def test_only_edges_to_matched_neighbours_are_expected(graph_of):

@@ -1,32 +1,47 @@
 """Sources compete for targets, and either may stay unmatched."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from kgalign.data.graph import Ids
-from kgalign.methods.evidence.structure import Floats, Structure, matched_mass
+from kgalign.methods.evidence.kernels import compiled
+from kgalign.methods.evidence.structure import Floats, ShortIds, Structure, matched_mass
 
 LARGEST_SCORE = 300
 
 
-def compete(targets: Ids, scores: Floats, scales: Floats, repeats: int) -> tuple[Floats, Floats]:
+def compete(targets: ShortIds, scores: Floats, scales: Floats, repeats: int) -> tuple[Floats, Floats]:
     """Beliefs u_i·X_ij·v_j with X = exp(S), u = 1/(1 + X·v) and v = 1/(1 + Xᵀ·u); and the new v.
 
     The 1 is the option of no match. `scales` is the last round's v, since the repeats alone do not converge.
     """
-    odds = np.exp(scores.clip(-LARGEST_SCORE, LARGEST_SCORE)) * (targets >= 0)
-    rows, width = targets.shape
-    matrix = csr_array((odds.ravel(), targets.ravel().clip(0), np.arange(rows + 1) * width), shape=(rows, len(scales)))
+    odds = scores.clip(-LARGEST_SCORE, LARGEST_SCORE)
+    np.exp(odds, out=odds)
+    odds *= targets >= 0
+    columns = targets.clip(0).astype(np.uint32)  # unsigned, which spares the kernel a test for negative places
     for _ in range(repeats):
-        scales = 1 / (1 + matrix.T @ (1 / (1 + matrix @ scales)))
-    odds *= scales[targets]
-    return odds / (1 + odds.sum(axis=1, keepdims=True)), scales
+        scales = 1 / (1 + _demand(columns, odds, scales))
+    odds *= scales.take(targets)
+    odds /= 1 + odds.sum(axis=1, keepdims=True)
+    return odds, scales
+
+
+@compiled
+def _demand(columns: np.ndarray, odds: Floats, scales: Floats) -> Floats:
+    """Xᵀ·u, in one pass over X."""
+    demand = np.zeros(len(scales))
+    for row in range(len(odds)):
+        total = 1.0
+        for place in range(odds.shape[1]):
+            total += odds[row, place] * scales[columns[row, place]]
+        share = 1 / total
+        for place in range(odds.shape[1]):
+            demand[columns[row, place]] += odds[row, place] * share
+    return demand
 
 
 def missing_edge_costs(
     graphs: tuple[Structure, Structure],
     mirrored: tuple[Floats, Floats],
-    top: Ids,
+    top: ShortIds,
     mass: Floats,
     weight: float,
 ) -> tuple[Floats, Floats]:
@@ -37,7 +52,7 @@ def missing_edge_costs(
     """
     masses = mass, matched_mass(top, mass, graphs[1].size)
     source, target = (
-        weight * np.bincount(g.entities, -matched[g.neighbours] * np.log1p(-0.9 * shares)[g.relations], g.size)
+        np.bincount(g.entities, matched.take(g.neighbours) * np.log1p(-0.9 * shares).take(g.relations), g.size)
         for g, matched, shares in zip(graphs, masses, mirrored, strict=True)
     )
-    return source, target
+    return -weight * source, -weight * target

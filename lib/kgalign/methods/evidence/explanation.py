@@ -72,7 +72,7 @@ class EvidenceScorer(ListScorer):
         task, last = self._state.task, self._state.last
         (i,), (j,) = task.source.find(source), task.target.find(target)
         terms = self._neighbour_terms(i, j)
-        products = (last.profiles.source[i] * last.profiles.target[j]).reshape(len(SIGNALS), -1).sum(axis=1)
+        products = last.profiles.terms(i, j)
         terms += [(float(value), signal, "", "", "", "") for signal, value in zip(SIGNALS, products, strict=True)]
         terms += [(float(scores[i, j]), signal, "", "", "", "") for signal, scores in task.clues.direct.items()]
         terms += [(-float(last.costs[0][i] + last.costs[1][j]), "cost of the edges expected", "", "", "", "")]

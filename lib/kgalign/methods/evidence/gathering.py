@@ -4,22 +4,18 @@ S(i, j) = Σ over the neighbours a of i of log(1 + gain·Σ_b P(a, b)·k), where
 floor/√(deg a·deg b) + Σ over the edges (i, r, a) of W[r, r′]/√(fan(r, a)·fan(r′, b)).
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from numba import njit
 from scipy.sparse import csr_array
 
 from kgalign.data.graph import Ids
-from kgalign.methods.evidence.structure import Beliefs, EdgeLists, Floats
+from kgalign.methods.evidence.kernels import compiled, in_threads, insert
+from kgalign.methods.evidence.structure import Beliefs, EdgeLists, Floats, ShortIds
 
 LEAST_BELIEF = 0.003
 HUGE = 1e250  # products of odds stop here
-
-# Where the package cannot be written to, Numba keeps its cache in the user's cache folder.
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+SUPPORT, ODDS, APPEAL = range(3)  # what the kernel holds of a target, side by side so that one fetch brings all
 
 
 class Weights(NamedTuple):
@@ -40,7 +36,7 @@ class Weights(NamedTuple):
 
 def gather(
     sources: Ids,
-    proposed: Ids,
+    proposed: ShortIds,
     leaving: EdgeLists,
     arriving: EdgeLists,
     beliefs: Beliefs,
@@ -48,42 +44,25 @@ def gather(
     appeal: Floats,
     keep: int,
     hub_edges: int,
-) -> tuple[Ids, Floats]:
+) -> tuple[ShortIds, Floats]:
     """Each source's `proposed` targets, in their places, then its `keep` best others by exp(S)·appeal; and their S.
 
     A neighbour whose counterparts have more than `hub_edges` edges only scores the targets that others found,
     so a hub costs no more than its edges. Empty places, and repeats, hold target −1.
     """
-    targets = np.pad(proposed, ((0, 0), (0, keep)), constant_values=-1)
-    scores, threads = np.zeros(targets.shape), torch.get_num_threads()
-
-    def work(first: int) -> None:
-        rows = np.arange(first, len(sources), threads)
-        _gather(rows, sources, targets, scores, leaving, arriving, beliefs, weights, appeal, keep, hub_edges)
-
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, range(threads)))
+    targets = np.full((len(sources), proposed.shape[1] + keep), -1, dtype=np.int32)
+    targets[:, : proposed.shape[1]] = proposed
+    scores, lists = np.zeros(targets.shape), (leaving, arriving, beliefs, weights)
+    in_threads(_gather, len(sources), sources, targets, scores, *lists, appeal, keep, hub_edges)
     return targets, scores
 
 
 @compiled
-def _load(leaving: EdgeLists, first: int, limit: int, weights: Weights, row: Floats, on: bool) -> int:
-    """Put Σ W[r, ·]/√fan over the edges to one neighbour into `row`, or clear it. Returns the next edge."""
-    edge = first
-    while edge < limit and leaving.others[edge] == leaving.others[first]:
-        relation = leaving.relations[edge]
-        for place in range(weights.starts[relation], weights.starts[relation + 1]):
-            column = weights.columns[place]
-            row[column] = row[column] + weights.values[place] * leaving.rarity[edge] if on else 0.0
-        edge += 1
-    return edge
-
-
-@compiled
 def _gather(
-    rows: Ids,
+    first_row: int,
+    last_row: int,
     sources: Ids,
-    targets: Ids,
+    targets: ShortIds,
     scores: Floats,
     leaving: EdgeLists,
     arriving: EdgeLists,
@@ -94,82 +73,91 @@ def _gather(
     hub_edges: int,
 ) -> None:
     size, width = len(appeal), targets.shape[1]
-    support, odds, weight_row = np.zeros(size), np.zeros(size), np.zeros(weights.column_count)
-    reached, met, listed = np.empty(size, np.int64), np.empty(size, np.int64), np.full(size, -1)
-    best = np.empty(keep + 1)
-    starts, others, relations, rarity = arriving.starts, arriving.others, arriving.relations, arriving.rarity
-    for row in rows:
-        chosen, met_count, limit = targets[row], 0, leaving.starts[sources[row] + 1]
+    # Tuples are taken apart once: each later use of one would count references to all its arrays.
+    own_starts, neighbours, own_relations, own_rarity, own_modesty = leaving
+    starts, others, relations, rarity, modesty = arriving
+    counterparts, probabilities = beliefs
+    weight_starts, weight_columns, weight_values, column_count, gain, least = weights
+    state, weight_row, best = np.zeros((size, 3)), np.zeros(column_count), np.zeros(keep)
+    reached, met = np.empty(size + 1, np.int32), np.empty(size + 1, np.int32)
+    marks = np.zeros(size + 1, np.int64)  # a bit for each neighbour, which spares most searches; the last is target −1
+    for target in range(size):
+        state[target, APPEAL] = appeal[target]
+        for edge in range(starts[target], starts[target + 1]):
+            marks[others[edge]] |= 1 << (target & 63)
+    counts = np.empty(len(counterparts), np.int32)  # of each entity's counterparts; negative for a hub
+    for entity in range(len(counts)):
+        count = cost = 0
+        while count < counterparts.shape[1] and probabilities[entity, count] >= LEAST_BELIEF:
+            cost += starts[counterparts[entity, count] + 1] - starts[counterparts[entity, count]]
+            count += 1
+        counts[entity] = 0 if cost == 0 else -count if cost > hub_edges else count
+
+    for row in range(first_row, last_row):
+        met_count, limit = 0, own_starts[sources[row] + 1]
         for of_hubs in (False, True):
-            edge = leaving.starts[sources[row]]
+            edge = own_starts[sources[row]]
             while edge < limit:
-                neighbour, count, cost = leaving.others[edge], 0, 0
-                while count < beliefs.targets.shape[1] and beliefs.probabilities[neighbour, count] >= LEAST_BELIEF:
-                    counterpart = beliefs.targets[neighbour, count]
-                    cost += starts[counterpart + 1] - starts[counterpart]
-                    count += 1
-                if cost == 0 or (cost > hub_edges) != of_hubs:
+                neighbour, first_edge = neighbours[edge], edge
+                while edge < limit and neighbours[edge] == neighbour:
                     edge += 1
+                if (count := -counts[neighbour] if of_hubs else counts[neighbour]) <= 0:
                     continue
-                following, reached_count = _load(leaving, edge, limit, weights, weight_row, True), 0
+                for own in range(first_edge, edge):
+                    for place in range(weight_starts[own_relations[own]], weight_starts[own_relations[own] + 1]):
+                        weight_row[weight_columns[place]] += weight_values[place] * own_rarity[own]
+                reached_count = 0
                 for place in range(count):
-                    counterpart, belief = (
-                        beliefs.targets[neighbour, place],
-                        beliefs.probabilities[neighbour, place],
-                    )
-                    floor = weights.floor * leaving.modesty[neighbour] * arriving.modesty[counterpart]
+                    counterpart, belief = counterparts[neighbour, place], probabilities[neighbour, place]
+                    floor = least * own_modesty[neighbour] * modesty[counterpart]
                     begin, end = starts[counterpart], starts[counterpart + 1]
                     # All edges of the counterpart at once or, for a hub, those of each chosen target in turn.
                     for turn in range(width if of_hubs else 1):
-                        other = _first_edge(others, begin, end, chosen[turn]) if of_hubs else begin
-                        while other < end and (not of_hubs or others[other] == chosen[turn]):
+                        other, wanted = begin, targets[row, turn] if of_hubs else 0
+                        if of_hubs and not marks[wanted] >> (counterpart & 63) & 1:
+                            continue
+                        left = end - begin if of_hubs else 0
+                        while left:  # a binary search, with no branch to mispredict
+                            other += (others[other + left // 2] < wanted) * (left - left // 2)
+                            left //= 2
+                        while other < end and (not of_hubs or others[other] == wanted):
                             target = others[other]
-                            if support[target] == 0:
-                                reached[reached_count] = target
-                                reached_count += 1
-                            support[target] += belief * (floor + weight_row[relations[other]] * rarity[other]) + 1e-300
+                            reached[reached_count] = target
+                            reached_count += state[target, SUPPORT] == 0
+                            support = belief * (floor + weight_row[relations[other]] * rarity[other])
+                            state[target, SUPPORT] += support + 1e-300
                             other += 1
-                for target in reached[:reached_count]:
-                    if odds[target] == 0:
-                        odds[target], met[met_count] = 1.0, target
-                        met_count += 1
-                    odds[target] = min(odds[target] * (1 + weights.gain * support[target]), HUGE)
-                    support[target] = 0
-                _load(leaving, edge, limit, weights, weight_row, False)
-                edge = following
+                for place in range(reached_count):
+                    target = met[met_count] = reached[place]
+                    met_count += state[target, ODDS] == 0
+                    state[target, ODDS] = min(max(state[target, ODDS], 1.0) * (1 + gain * state[target, SUPPORT]), HUGE)
+                    state[target, SUPPORT] = 0
+                for own in range(first_edge, edge):
+                    for place in range(weight_starts[own_relations[own]], weight_starts[own_relations[own] + 1]):
+                        weight_row[weight_columns[place]] = 0
             if not of_hubs:
-                _choose(chosen, row, listed, met[:met_count], odds, appeal, best)
+                _choose(targets[row], met[:met_count], state, best)
         for place in range(width):
-            if chosen[place] >= 0 and odds[chosen[place]] > 0:
-                scores[row, place] = np.log(odds[chosen[place]])
-        for target in met[:met_count]:
-            odds[target] = 0
+            if targets[row, place] >= 0 and state[targets[row, place], ODDS] > 0:
+                scores[row, place] = np.log(state[targets[row, place], ODDS])
+        for place in range(met_count):
+            state[met[place], ODDS] = 0
 
 
 @compiled
-def _first_edge(others: Ids, begin: int, end: int, target: int) -> int:
-    while begin < end:
-        middle = (begin + end) // 2
-        begin, end = (middle + 1, end) if others[middle] < target else (begin, middle)
-    return begin
-
-
-@compiled
-def _choose(chosen: Ids, row: int, listed: Ids, met: Ids, odds: Floats, appeal: Floats, best: Floats) -> None:
+def _choose(chosen: ShortIds, met: ShortIds, state: Floats, best: Floats) -> None:
     """Blank the repeats among the proposals, and fill the places after them with the best other targets met."""
-    keep = len(best) - 1
-    first, count = len(chosen) - keep, 0
+    keep, first, count = len(best), len(chosen) - len(best), 0
+    others = chosen[first:]
     for place in range(first):
-        if chosen[place] >= 0 and listed[chosen[place]] != row:
-            listed[chosen[place]] = row
+        if chosen[place] >= 0 and state[chosen[place], SUPPORT] == 0:
+            state[chosen[place], SUPPORT] = 1  # free between neighbours, so it marks those listed
         else:
             chosen[place] = -1
     for target in met:
-        value = odds[target] * appeal[target]
-        if keep and listed[target] != row and (count < keep or value > best[keep - 1]):
-            count = min(count + 1, keep)
-            place = count - 1
-            while place and best[place - 1] < value:
-                best[place], chosen[first + place] = best[place - 1], chosen[first + place - 1]
-                place -= 1
-            best[place], chosen[first + place] = value, target
+        value = state[target, ODDS] * state[target, APPEAL]
+        if keep and (count < keep or value > best[keep - 1]) and state[target, SUPPORT] == 0:
+            count = insert(others, best, count, target, value)
+    for place in range(first):
+        if chosen[place] >= 0:
+            state[chosen[place], SUPPORT] = 0

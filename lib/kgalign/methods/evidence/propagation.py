@@ -8,12 +8,13 @@ from scipy.sparse import csr_array
 from kgalign.data.graph import Ids, Task
 from kgalign.methods.evidence import gathering
 from kgalign.methods.evidence.competition import compete, missing_edge_costs
+from kgalign.methods.evidence.kernels import compiled, in_threads
 from kgalign.methods.evidence.proposing import Profiles, profiles
 from kgalign.methods.evidence.relations import RelationMatch, match_relations
 from kgalign.methods.evidence.settings import EvidenceSettings
-from kgalign.methods.evidence.structure import Beliefs, Floats, Structure, best_in_rows
+from kgalign.methods.evidence.structure import Beliefs, Floats, ShortIds, Structure, best_in_rows
 
-FIRM = 0.3  # a top belief from here on counts towards relations and profiles
+FIRM = 0.4  # a top belief from here on counts towards relations and profiles
 SETTLED = 0.9  # and from here on needs no search
 HIGHEST_THRESHOLD = 10.0  # or a rising threshold and falling beliefs would feed each other
 FULL_SIZE = 10_000  # entities; among fewer, a shared neighbour or profile is less of a coincidence
@@ -61,32 +62,34 @@ class Propagation:
 
     def advance(self, cautious: bool) -> None:
         settings, sources = self.settings, self.sources
+        if self.rounds:
+            del self.last  # or two rounds' profiles would be held at once
         self.last = read = self._read()
-        held = self.beliefs.targets[sources]
+        held = self.beliefs.rows(sources)
         # Names propose better and far more cheaply than the search, which then waits for the few sources left.
         searched = [self._searched(read.profiles)] if cautious or not self.task.clues.direct else []
-        proposed = np.concatenate([held, self._direct, *searched], axis=1)
-        proposed[~self._is_open[proposed]] = -1
+        proposed = np.concatenate([held.targets, self._direct, *searched], axis=1)
+        proposed[~self._is_open.take(proposed)] = -1
         targets, scores = gathering.gather(
             sources, proposed, self.graphs[0].leaving, self.arriving, self.beliefs, read.weights,
             np.sqrt(self.scales), settings.gathered, settings.hub_edges,
         )  # fmt: skip
-        scores += read.profiles.scores(sources, targets) - read.costs[0][sources, None] - read.costs[1][targets]
-        # A target with direct evidence is either in its own place or, as a repeat, among those held.
-        scores[:, held.shape[1] :][:, : self._direct.shape[1]] += self._direct_scores
-        rows, places, columns = np.nonzero((held[:, :, None] == self._direct[:, None]) & (held >= 0)[:, :, None])
-        scores[rows, places] += self._direct_scores[rows, columns]
+        read.profiles.add_scores(sources, targets, scores)
+        scores -= read.costs[1].take(targets)
+        if self._direct.size:
+            in_threads(_add_direct, len(sources), self._direct, self._direct_scores, targets, scores)
         if len(self.task.clues.rejected):
-            targets[self.task.is_rejected(sources[:, None], targets)] = -1
+            targets[self.task.is_rejected(sources[:, None], targets.astype(np.int64))] = -1
         self.threshold = self._threshold() if cautious else 0.0
         temperature = settings.temperature if cautious else settings.early_temperature
         temperature *= max(1, np.log(FULL_SIZE) / np.log(len(self.targets) + len(self.task.seeds) + 2)) ** 0.5
-        fresh, self.scales = compete(
-            targets, (scores - self.threshold) / temperature, self.scales, settings.competition
-        )
+        scores -= (read.costs[0][sources] + self.threshold)[:, None]
+        scores /= temperature
+        fresh, self.scales = compete(targets, scores, self.scales, settings.competition)
         if self.rounds:
-            fresh *= 1 - settings.damping
-            fresh[:, : settings.beliefs] += settings.damping * self.beliefs.probabilities[sources]
+            damping = settings.damping if cautious else settings.damping / 2
+            fresh *= 1 - damping
+            fresh[:, : settings.beliefs] += damping * held.probabilities
         self.beliefs = self.beliefs.with_best(sources, targets, fresh)
         self.rounds += 1
 
@@ -123,7 +126,12 @@ class Propagation:
         relations = match_relations(*self.graphs, top, mass)
         if not settings.relation_matching:
             relations = replace(relations, weights=csr_array(relations.weights.shape))
-        strengths = (settings.relation_profile, settings.two_hop_profile, settings.three_hop_profile)
+        strengths = (
+            settings.relation_profile,
+            settings.one_hop_profile,
+            settings.two_hop_profile,
+            settings.three_hop_profile,
+        )
         return Round(
             self.beliefs,
             relations,
@@ -132,14 +140,28 @@ class Propagation:
             missing_edge_costs(self.graphs, relations.mirrored, top, mass, settings.missing_edge_cost),
         )
 
-    def _searched(self, found: Profiles) -> Ids:
+    def _searched(self, found: Profiles) -> ShortIds:
         """Proposals for the doubtful sources, among the targets that are not settled."""
         count, every = self.settings.beliefs, self.settings.search_every
         top, mass = self.beliefs.firm(SETTLED)
         doubtful = np.flatnonzero(mass[self.sources] == 0)
-        free = np.setdiff1d(self.targets, top[mass > 0])
+        free = self.targets[~np.isin(self.targets, top[mass > 0], kind="table")]
         if not every or self.rounds % every or not 0 < len(doubtful) * len(free) <= SEARCH_CELLS:
-            return np.empty((len(self.sources), 0), dtype=np.int64)
-        proposed = np.full((len(self.sources), min(count, len(free))), -1)
+            return np.empty((len(self.sources), 0), dtype=np.int32)
+        proposed = np.full((len(self.sources), min(count, len(free))), -1, dtype=np.int32)
         proposed[doubtful] = found.search(self.sources[doubtful], free, np.minimum(-np.log(self.scales) / 2, 6), count)
         return proposed
+
+
+@compiled
+def _add_direct(
+    first_row: int, last_row: int, direct: ShortIds, direct_scores: Floats, targets: ShortIds, scores: Floats
+) -> None:
+    """A target with direct evidence stands in its own place or, as a repeat, among those held."""
+    for row in range(first_row, last_row):
+        for column in range(direct.shape[1]):
+            if direct[row, column] >= 0:
+                for place in range(targets.shape[1]):
+                    if targets[row, place] == direct[row, column]:
+                        scores[row, place] += direct_scores[row, column]
+                        break

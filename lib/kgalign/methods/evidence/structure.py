@@ -10,18 +10,29 @@ from scipy.sparse import csr_array
 
 from kgalign.data.graph import Graph, Ids, distinct_rows
 from kgalign.matching.scorers import Ranking
+from kgalign.methods.evidence.kernels import compiled, in_threads, insert
 
 Floats = NDArray[np.floating]
+ShortIds = NDArray[np.int32]  # for the large arrays; a product of two would overflow
+DEGREE_POWER = 0.4  # by which a well-connected entity passes on less
 
 
 class EdgeLists(NamedTuple):
     """What the compiled kernel reads: for each entity, its edges in the order of their other ends."""
 
     starts: Ids
-    others: Ids
-    relations: Ids
+    others: ShortIds
+    relations: ShortIds
     rarity: Floats  # 1/√fan
     modesty: Floats  # by entity: 1/√degree
+
+
+class Links(NamedTuple):
+    """The pairs of entities that some edge connects."""
+
+    ends: tuple[ShortIds, ShortIds]
+    numbers: csr_array  # entities by entities: each pair's place in `ends`, counted from 1
+    relations: csr_array  # pairs by the relations that connect them
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,40 +41,45 @@ class Structure:
 
     size: int
     relation_count: int  # of directed relations
-    entities: Ids  # the edges, sorted by entity and then by neighbour
-    neighbours: Ids
-    relations: Ids
+    entities: ShortIds  # the edges, sorted by entity and then by neighbour
+    neighbours: ShortIds
+    relations: ShortIds
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
         triples = graph.triples
         heads, relations, tails = triples[triples[:, 0] != triples[:, 2]].T
         edges = np.concatenate([[heads, tails, 2 * relations], [tails, heads, 2 * relations + 1]], axis=1)
-        return cls(graph.size, 2 * len(graph.relations), *np.ascontiguousarray(distinct_rows(edges.T).T))
+        return cls(graph.size, 2 * len(graph.relations), *np.ascontiguousarray(distinct_rows(edges.T).T, np.int32))
 
     @cached_property
     def degrees(self) -> Ids:
         return np.bincount(self.entities, minlength=self.size)
 
     @cached_property
-    def relation_counts(self) -> csr_array:
-        """How many edges of each relation leave each entity."""
+    def relation_roots(self) -> csr_array:
+        """The square root of how many edges of each relation leave each entity."""
         ones = np.ones(len(self.entities), dtype=np.float32)
-        return csr_array((ones, (self.entities, self.relations)), shape=(self.size, self.relation_count))
+        return csr_array((ones, (self.entities, self.relations)), shape=(self.size, self.relation_count)).sqrt()
 
     @cached_property
-    def links(self) -> tuple[Ids, csr_array]:
-        """The sorted keys `entity·size + neighbour` of connected pairs, and the relations that connect each."""
-        keys = self.entities * self.size + self.neighbours
-        first = np.flatnonzero(np.diff(keys, prepend=-1))
-        parts = (np.ones(len(keys), dtype=np.float32), self.relations, np.append(first, len(keys)))
-        return keys[first], csr_array(parts, shape=(len(first), self.relation_count))
+    def links(self) -> Links:
+        first = np.flatnonzero(np.diff(self.entities, prepend=-1) | np.diff(self.neighbours, prepend=-1))
+        ends, count = (self.entities[first], self.neighbours[first]), len(self.entities)
+        parts = np.ones(count, dtype=np.float32), self.relations, np.append(first, count).astype(np.int32)
+        numbers = csr_array((np.arange(1, len(first) + 1, dtype=np.int32), ends), shape=(self.size, self.size))
+        return Links(ends, numbers, csr_array(parts, shape=(len(first), self.relation_count)))
 
     @cached_property
     def spreading(self) -> csr_array:
-        """D^−½·A·D^−½."""
-        weights = (self.degrees[self.entities] * self.degrees[self.neighbours]).astype(np.float32) ** -0.5
+        """D^−p·A·D^−p."""
+        weights = (self.degrees[self.entities] * self.degrees[self.neighbours]).astype(np.float32) ** -DEGREE_POWER
         return csr_array((weights, (self.entities, self.neighbours)), shape=(self.size, self.size))
+
+    @cached_property
+    def echo(self) -> Floats:
+        """What spreading twice returns to each entity from itself."""
+        return self.spreading.power(2).sum(axis=1)
 
     @cached_property
     def leaving(self) -> EdgeLists:
@@ -75,16 +91,16 @@ class Structure:
         kept = np.isin(self.neighbours, origins, kind="table")
         return self._lists(self.entities[kept], self.neighbours[kept], self.relations[kept] ^ 1, self.entities[kept])
 
-    def _lists(self, owners: Ids, others: Ids, relations: Ids, reached: Ids) -> EdgeLists:
-        fans = self.relation_counts[reached, relations ^ 1] if len(owners) else np.empty(0, dtype=np.float32)
+    def _lists(self, owners: ShortIds, others: ShortIds, relations: ShortIds, reached: ShortIds) -> EdgeLists:
+        roots = self.relation_roots[reached, relations ^ 1] if len(owners) else np.empty(0, dtype=np.float32)
         starts = np.concatenate([[0], np.bincount(owners, minlength=self.size).cumsum()])
-        return EdgeLists(starts, others, relations, fans**-0.5, np.maximum(self.degrees, 1) ** -0.5)
+        return EdgeLists(starts, others, relations, 1 / roots, np.maximum(self.degrees, 1) ** -0.5)
 
 
 class Beliefs(NamedTuple):
     """P(a, b): a row for each source entity, best first. A short row ends in target −1 with probability 0."""
 
-    targets: Ids
+    targets: ShortIds
     probabilities: Floats
 
     @classmethod
@@ -94,31 +110,42 @@ class Beliefs(NamedTuple):
     def rows(self, sources: Ids) -> "Beliefs":
         return Beliefs(self.targets[sources], self.probabilities[sources])
 
-    def with_best(self, sources: Ids, targets: Ids, probabilities: Floats) -> "Beliefs":
+    def with_best(self, sources: Ids, targets: ShortIds, probabilities: Floats) -> "Beliefs":
         """A copy in which each of `sources` believes in the likeliest of its `targets`."""
-        best = np.argsort(np.where(targets >= 0, -probabilities, 1), axis=1)[:, : self.targets.shape[1]]
         changed = Beliefs(self.targets.copy(), self.probabilities.copy())
-        changed.targets[sources] = np.take_along_axis(targets, best, axis=1)
-        changed.probabilities[sources] = np.take_along_axis(probabilities * (targets >= 0), best, axis=1)
+        in_threads(_keep_best, len(sources), sources, targets, probabilities, *changed)
         return changed
 
     def fix(self, links: Ids) -> None:
         self.targets[links[:, 0]], self.probabilities[links[:, 0]] = -1, 0
         self.targets[links[:, 0], 0], self.probabilities[links[:, 0], 0] = links[:, 1], 1
 
-    def firm(self, least: float) -> tuple[Ids, Floats]:
+    def firm(self, least: float) -> tuple[ShortIds, Floats]:
         """Each source's top target, and its belief in it if that is at least `least`, or else 0."""
         best = self.probabilities[:, 0]
-        return self.targets[:, 0], np.where(best >= least, best, 0)
+        return self.targets[:, 0].copy(), np.where(best >= least, best, 0)
 
 
-def best_in_rows(matrix: csr_array, width: int) -> tuple[Ids, Floats]:
+@compiled
+def _keep_best(
+    first_row: int, last_row: int, sources: Ids, targets: ShortIds, values: Floats, kept: ShortIds, kept_values: Floats
+) -> None:
+    for row in range(first_row, last_row):
+        ids, best, count = kept[sources[row]], kept_values[sources[row]], 0
+        for column in range(targets.shape[1]):
+            if targets[row, column] >= 0 and (count < len(ids) or values[row, column] > best[-1]):
+                count = insert(ids, best, count, targets[row, column], values[row, column])
+        for place in range(count, len(ids)):
+            ids[place], best[place] = -1, 0
+
+
+def best_in_rows(matrix: csr_array, width: int) -> tuple[ShortIds, Floats]:
     """The columns and values of each row's largest entries, padded with −1 and 0."""
     found = matrix.tocoo()
     ranking = Ranking.of_pairs(np.arange(matrix.shape[0]), found.row, found.col, found.data, width, 0)
-    return ranking.targets, np.maximum(ranking.scores, 0)
+    return ranking.targets.astype(np.int32), np.maximum(ranking.scores, 0)
 
 
-def matched_mass(top: Ids, mass: Floats, size: int) -> Floats:
+def matched_mass(top: ShortIds, mass: Floats, size: int) -> Floats:
     """For each target, the belief of the sources that have it on top."""
     return np.minimum(np.bincount(top[mass > 0], mass[mass > 0], size), 1)

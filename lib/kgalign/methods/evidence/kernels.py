@@ -1,0 +1,34 @@
+"""How the inner loops are compiled, and spread over the cores."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit
+
+# Where the package cannot be written to, Numba keeps its cache in the user's cache folder.
+compiled = njit(forceinline=True, cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+
+
+def in_threads(kernel: Callable[..., None], count: int, *arguments: Any) -> None:
+    """Call `kernel(begin, end, *arguments)` on parts of `range(count)`, one for each of torch's threads."""
+    first, *others = pairwise(np.linspace(0, count, torch.get_num_threads() + 1).astype(int).tolist())
+    with ThreadPoolExecutor(len(others) + 1) as pool:
+        running = [pool.submit(kernel, *part, *arguments) for part in others]
+        kernel(*first, *arguments)
+        for part in running:
+            part.result()
+
+
+@compiled
+def insert(ids: np.ndarray, values: np.ndarray, count: int, new_id: Any, value: float) -> int:
+    """Put a value into a list of `count`, best first; a full list drops its last. Returns the new count."""
+    place = min(count, len(ids) - 1)
+    while place and values[place - 1] < value:
+        ids[place], values[place] = ids[place - 1], values[place - 1]
+        place -= 1
+    ids[place], values[place] = new_id, value
+    return min(count + 1, len(ids))
