@@ -19,6 +19,7 @@ from kgalign.files import spreadsheet_safe
 
 SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|(?:urn|mailto|tag):")
 FORBIDDEN_IN_IRI = re.compile(r'[\x00-\x20<>"{}|^`\\\x7f-\x9f\[\]]|%(?![0-9A-Fa-f]{2})')
+NEEDS_QUOTES = re.compile(r'^"|[\t\r\n]')
 ALIGNMENT = """<?xml version="1.0" encoding="utf-8"?>
 <rdf:RDF xmlns="http://knowledgeweb.semanticweb.org/heterogeneity/alignment#"
          xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
@@ -49,12 +50,15 @@ def as_iri(identifier: str, base: str, side: str) -> str:
 
 
 def _tsv(table: pd.DataFrame) -> str:
-    def cell(value: object) -> str:
-        text = f"{value:.4f}" if isinstance(value, float) else str(value)
-        # Quotes only where a reader could not do without them, so that a plain split at tabs gives the identifiers.
-        return '"' + text.replace('"', '""') + '"' if re.search(r'^"|[\t\r\n]', text) else text
+    lines = map("\t".join, zip(*(_cells(table[name]) for name in table), strict=True))
+    return "\n".join(["\t".join(table.columns), *lines, ""])
 
-    return "".join("\t".join(map(cell, row)) + "\n" for row in [table.columns, *table.to_numpy(dtype=object)])
+
+def _cells(column: pd.Series) -> list[str]:
+    texts = list(map("{:.4f}".format if column.dtype.kind == "f" else str, column.tolist()))
+    # Quotes only where a reader could not do without them, so that a plain split at tabs gives the identifiers.
+    quoted = {text: '"' + text.replace('"', '""') + '"' for text in set(texts) if NEEDS_QUOTES.search(text)}
+    return [quoted.get(text, text) for text in texts] if quoted else texts
 
 
 def _csv(table: pd.DataFrame) -> str:

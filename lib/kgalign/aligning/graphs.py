@@ -14,7 +14,7 @@ from kgalign.aligning import rdf
 from kgalign.aligning.inputs import ending
 from kgalign.aligning.tables import Columns, origin_of, read_table, text_rows
 from kgalign.data import layouts
-from kgalign.data.graph import Graph, Ids, distinct_rows
+from kgalign.data.graph import Graph, Ids
 from kgalign.errors import KgalignError
 
 Input: TypeAlias = str | Path | pd.DataFrame
@@ -120,9 +120,8 @@ def read_graph(
         parts = [_read_triples(table, origin, columns)]
     if attribute_file is not None:
         extra = as_input(attribute_file)
-        rows = text_rows(extra, 3) if isinstance(extra, Path) and ending(extra) in ("", ".txt", ".tsv", ".csv") else []
-        if rows and all(len(cells) == 1 for _, cells in rows):
-            attributes = [*attributes, *(cells[0] for _, cells in rows)]
+        if listed := _listed_names(extra):
+            attributes = [*attributes, *listed]
         else:
             parts.append(_read_triples(extra, origin_of(attribute_file, "attribute"), columns, literal=True))
     frame = pd.concat(parts, ignore_index=True)
@@ -137,6 +136,17 @@ def as_input(given: Input) -> Path | pd.DataFrame:
     if not isinstance(given, str | Path | pd.DataFrame):
         raise KgalignError(f"Expected a path or a DataFrame, got {type(given).__name__}.")
     return given if isinstance(given, pd.DataFrame) else Path(given).expanduser()
+
+
+def _listed_names(table: Path | pd.DataFrame) -> list[str]:
+    """The names in a file that has one a line. A wider row ends the reading, with none."""
+    names = []
+    if isinstance(table, Path) and ending(table) in ("", ".txt", ".tsv", ".csv"):
+        for _, cells in text_rows(table, 3):
+            if len(cells) > 1:
+                return []
+            names.append(cells[0])
+    return names
 
 
 def _read_triples(
@@ -170,15 +180,9 @@ def _read_folder(folder: Path, side: int) -> list[pd.DataFrame]:
 
 def _numbered(frame: pd.DataFrame, origin: str, side: int, leaves_are_values: bool) -> UserGraph:
     edges, values = frame[~frame["literal"]], frame[frame["literal"]]
-    mentions = [column.to_numpy(dtype=object) for column in (edges["head"], edges["tail"], values["head"])]
-    codes, names = pd.factorize(np.concatenate(mentions), sort=True)
-    # Sorted, so that the order of the rows does not matter; then shuffled, so that no tie is broken by spelling.
-    order = np.random.default_rng(side).permutation(len(names))
-    heads, tails, owners = np.split(np.argsort(order)[codes], [len(edges), 2 * len(edges)])
-    relations, relation_names = pd.factorize(edges["relation"].to_numpy(dtype=object), sort=True)
-    names = names[order]
-    graph = Graph(distinct_rows(np.stack([heads, relations, tails], axis=1)), names, names, relation_names)
+    heads, relations, tails = (edges[column].to_numpy(dtype=object) for column in TRIPLES.usual)
+    graph, owners = layouts.numbered(heads, relations, tails, values["head"].to_numpy(dtype=object), side)
     literals = pd.DataFrame({"entity": owners, "attribute": values["relation"].array, "text": values["tail"].array})
     literals = literals[literals["text"] != ""].drop_duplicates()
-    blank = np.array([name.startswith(rdf.BLANK) for name in names])
+    blank = np.array([name.startswith(rdf.BLANK) for name in graph.names])
     return UserGraph(origin, graph, literals, blank, leaves_are_values)

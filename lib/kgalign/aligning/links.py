@@ -16,8 +16,8 @@ import yaml
 
 from kgalign.aligning import rdf
 from kgalign.aligning.graphs import UserGraph, as_input, local_name
-from kgalign.aligning.inputs import ending, opened
-from kgalign.aligning.tables import Columns, origin_of, read_table, text_rows
+from kgalign.aligning.inputs import ending, limited, opened
+from kgalign.aligning.tables import PARQUET, Columns, origin_of, read_table, text_rows
 from kgalign.data.graph import Ids, distinct_rows
 from kgalign.errors import KgalignError
 
@@ -52,9 +52,12 @@ def read_links(given: LinkInput, role: str, negative: bool = False) -> Links:
     if not isinstance(given, str | Path | pd.DataFrame):
         given = pd.DataFrame([tuple(pair)[:2] for pair in given], columns=["source", "target"], dtype=object)
     table = as_input(given)
-    if isinstance(table, Path) and ending(table) in rdf.FORMATS and not _is_prefixed_table(table):
+    if not isinstance(table, Path) or ending(table) not in rdf.FORMATS:
+        frame = read_table(table, PAIRS, origin)
+    elif _is_prefixed_table(table):
+        frame = _prefixed_pairs(table)
+    else:
         return _read_rdf_links(table)
-    frame = read_table(table, PAIRS, origin) if not _is_prefixed_table(table) else _prefixed_pairs(table)
     if "predicate_id" in frame:
         frame = frame[frame["predicate_id"].map(local_name).isin(EQUIVALENCES) | negative]
     if "predicate_modifier" in frame and not negative:
@@ -74,7 +77,7 @@ def read_links(given: LinkInput, role: str, negative: bool = False) -> Links:
 
 def _prefixes(path: Path) -> dict[str, str]:
     """From the `curie_map` of an SSSOM header, or from `@prefix` lines."""
-    if ending(path) in (".parquet", ".pq"):
+    if ending(path) in PARQUET:
         return {}
     with opened(path) as file:
         start = list(takewhile(lambda line: line.startswith(("#", "@prefix")) or not line.strip(), file))
@@ -92,18 +95,17 @@ def _expanded(name: str, prefixes: dict[str, str]) -> str:
     return prefixes[prefix] + rest if colon and prefix in prefixes else name
 
 
-def _is_prefixed_table(table: Path | pd.DataFrame) -> bool:
+def _is_prefixed_table(path: Path) -> bool:
     """OAEI's instance-matching answers end in .ttl, but are two columns below some `@prefix` lines."""
-    if not isinstance(table, Path) or ending(table) != ".ttl":
+    if ending(path) != ".ttl":
         return False
-    with opened(table) as file:
+    with opened(path) as file:
         rows = [line.split() for line in file if line.strip() and not line.startswith(("@", "#"))]
     return bool(rows) and all(len(row) == 2 and row[1][-1] not in ".;," for row in rows)
 
 
-def _prefixed_pairs(table: Path | pd.DataFrame) -> pd.DataFrame:
-    assert isinstance(table, Path)
-    rows = {line: cells for line, cells in text_rows(table, 2) if not cells[0].startswith(("@", "#"))}
+def _prefixed_pairs(path: Path) -> pd.DataFrame:
+    rows = {line: cells for line, cells in limited(text_rows(path, 2), path) if not cells[0].startswith(("@", "#"))}
     return pd.DataFrame.from_dict(rows, orient="index", columns=["source", "target"], dtype=object)
 
 

@@ -16,6 +16,8 @@ from kgalign.data.graph import Clues, Graph, Ids, Task, distinct_rows, no_links
 
 SIGNALS = ("structure", "names", "values")
 NAME_POWER = 5  # of a name's similarity; times the weight of its kind, that is its strength
+NAME_WEIGHT, NAME_GAIN = 1.4, 30_000  # a name gives weight·log(1 + gain·strength) nats
+EQUAL_NAME = 6  # nats more, so that an equal name stands alone where nothing else speaks for the pair
 TESTED_ATTRIBUTES = 60  # the commonest; the others are kept untested
 RARE_VALUE = 3  # holders on each side; a commoner value singles nobody out
 
@@ -40,7 +42,7 @@ def pose(
     sources, targets = (np.setdiff1d(np.arange(size), ends) for size, ends in zip(sizes, seeds.T, strict=True))
     task = Task(source, target, seeds, no_links(), sources, targets)
 
-    names = [found_in.names_of(user, use_labels=True) for user in graphs] if "names" in signals else []
+    names = [found_in.names_of(user) for user in graphs] if "names" in signals else []
     by_kind = found_in.name_similarities(names, sizes, encoder, device) if names else {}
     name_signals = {
         f"names: {a} against {b}": Signal(s, found_in.SERIAL not in (a, b), of_identifiers=True)
@@ -61,8 +63,7 @@ def pose(
     ]
     if strengths:
         strength = csr_array(reduce(lambda a, b: a.maximum(b), strengths))
-        # The second term lets an equal name stand alone, where nothing else speaks for the pair.
-        direct["name"] = 1.4 * (30_000 * strength).log1p() + 6 * strength.power(2)
+        direct["name"] = NAME_WEIGHT * (NAME_GAIN * strength).log1p() + EQUAL_NAME * strength.power(2)
         direct["name"].resize((source.size, target.size))
         used.append("names")
     clues = Clues(direct, fixed, rejected)

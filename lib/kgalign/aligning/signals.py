@@ -15,10 +15,10 @@ NEAR_VALUE_POWER = 6  # a cosine of 0.9 counts as half a match
 LABEL, WORDS, SERIAL = "labels", "identifiers", "serial identifiers"
 
 
-def names_of(graph: UserGraph, use_labels: bool) -> pd.DataFrame:
+def names_of(graph: UserGraph) -> pd.DataFrame:
     """Rows of entity, kind, raw text and plain text: an entity's labels or else its identifier's own part."""
     rows = graph.values
-    labels = rows.loc[graph.is_label(rows["attribute"]) & use_labels, ["entity", "text"]].assign(kind=LABEL)
+    labels = rows.loc[graph.is_label(rows["attribute"]), ["entity", "text"]].assign(kind=LABEL)
     others = np.setdiff1d(np.flatnonzero(~graph.blank), labels["entity"])
     parts = [spelling.spaced(part) for part in spelling.own_parts(graph.graph.names[others].tolist())]
     names = pd.concat([labels, pd.DataFrame({"entity": others, "text": parts, "kind": WORDS})], ignore_index=True)

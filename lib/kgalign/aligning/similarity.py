@@ -12,6 +12,7 @@ from kgalign.errors import KgalignError
 from kgalign.matching.scorers import EmbeddingScorer
 
 COMMON_SHARE, COMMON_FROM, COMMON_ALWAYS = 0.05, 200, 3000  # n-grams in more texts say little and cost much
+LEAD_POWER = 0.75  # puts an encoder's similarities on the scale of the n-grams'; fitted on ZH-EN's training links
 
 
 def ngram_counts(texts: Sequence[str]) -> csr_array:
@@ -58,9 +59,11 @@ def by_meaning(source: Sequence[str], target: Sequence[str], count: int, model: 
         encoder = SentenceTransformer(model, device=device)
     except (OSError, ValueError) as error:
         raise KgalignError(f"Cannot load the encoder '{model}': {error}") from None
-    first, second = (encoder.encode(list(texts), batch_size=128, convert_to_tensor=True) for texts in (source, target))
+    if device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        encoder.bfloat16()  # three times as fast, and its vectors hardly differ
+    first, second = (encoder.encode(list(t), batch_size=128, convert_to_tensor=True).float() for t in (source, target))
     scorer, ids = EmbeddingScorer.cosine(first, second), (np.arange(len(source)), np.arange(len(target)))
     forward, backward = scorer.top_k(*ids, count), scorer.reversed().top_k(*ids[::-1], count)
     crowd = (forward.scores[:, -1:] + backward.scores[forward.targets, -1]) / 2
     lead = ((forward.scores - crowd) / np.maximum(1 - crowd, 0.05)).clip(0, 1)
-    return csr_array((lead.ravel() ** 0.5, tuple(forward.pairs().T)), shape=(len(source), len(target)))
+    return csr_array((lead.ravel() ** LEAD_POWER, tuple(forward.pairs().T)), shape=(len(source), len(target)))

@@ -16,7 +16,8 @@ import pyarrow.parquet as pq
 from kgalign.aligning.inputs import ending, limited, opened, require_few_enough
 from kgalign.errors import KgalignError
 
-Row = tuple[int, list[str]]  # a line number and its cells
+Row = tuple[int, tuple[str, ...]]  # a line number and its cells; lists would keep the garbage collector busy
+PARQUET = (".parquet", ".pq")
 SEPARATORS = "\t,;| "
 LOOK_AHEAD = 200  # lines in which the separator and the header are looked for
 QUOTED = re.compile(r'"((?:[^"]|"")*)"')
@@ -55,8 +56,8 @@ def read_table(
     table: Path | pd.DataFrame, columns: Columns, origin: str, named: Sequence[Sequence[str]] = ()
 ) -> pd.DataFrame:
     """The wanted columns as text, indexed by line (by row, for a DataFrame or Parquet)."""
-    if isinstance(table, Path) and ending(table) not in (".parquet", ".pq"):
-        return _from_rows(text_rows(table, len(columns.usual)), columns, origin, named)
+    if isinstance(table, Path) and ending(table) not in PARQUET:
+        return _from_rows(limited(text_rows(table, len(columns.usual)), table), columns, origin, named)
     frame = _read_parquet(table) if isinstance(table, Path) else table
     require_few_enough(len(frame), origin)
     places = columns.places([str(name) for name in frame.columns], named)
@@ -85,7 +86,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
             raise KgalignError(f"{path} is not a Parquet file: {error}") from None
 
 
-def text_rows(path: Path, width: int) -> list[Row]:
+def text_rows(path: Path, width: int) -> Iterator[Row]:
     """The rows that are not empty, split at the separator that most often gives `width` or more cells."""
     csv.field_size_limit(2**26)
     with opened(path) as file:
@@ -97,7 +98,7 @@ def text_rows(path: Path, width: int) -> list[Row]:
         # A later separator may occur inside cells by chance, so it must fit clearly better to be chosen.
         separator = next(candidate for candidate, fit in fits.items() if fit >= most / 2)
         rows = _split(("\n" if line.startswith("# ") else line for line in chain(start, file)), separator, path)
-        return limited(((line, cells) for line, cells in rows if any(cells)), path)
+        yield from (row for row in rows if any(row[1]))
 
 
 def _fit(lines: list[str], separator: str, width: int) -> int:
@@ -112,13 +113,13 @@ def _split(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
     if separator == "\t":
         # In TSV a quote is mostly part of a name, as in "Weird_Al"_Yankovic; only a wholly quoted cell is unquoted.
         for number, line in enumerate(lines, 1):
-            cells = [cell.strip() for cell in line.split("\t")]
-            yield number, [_unquoted(cell) for cell in cells] if '"' in line else cells
+            cells = tuple(map(str.strip, line.split("\t")))
+            yield number, tuple(map(_unquoted, cells)) if '"' in line else cells
         return
     reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 1
     try:
-        for cells in reader:
-            yield number, [cell.strip() for cell in cells]
+        for row in reader:
+            yield number, tuple(map(str.strip, row))
             number = reader.line_num + 1
     except csv.Error as error:
         raise KgalignError(f"{path}, line {number}: a quote is not closed or not doubled ({error}).") from None
@@ -151,7 +152,7 @@ def _from_rows(rows: list[Row], columns: Columns, origin: str, named: Sequence[S
     return pd.DataFrame(found_cells, index=[line for line, _ in rows], dtype=object)
 
 
-def _is_comment(cells: list[str], width: int) -> bool:
+def _is_comment(cells: Sequence[str], width: int) -> bool:
     """An identifier may start with # too, as in `#1_Record`, but then it fills a whole row."""
     return cells[0].startswith("#") and (len(cells) < width or not all(cells[:width]))
 

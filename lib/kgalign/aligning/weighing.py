@@ -6,6 +6,7 @@ Without, they must be borne out by something independent: another signal, or the
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,6 +17,14 @@ STRONG = 0.8  # a similarity that nominates
 ENOUGH_SEEDS = 10
 BORNE_OUT = 0.25  # agreement above chance that earns the full weight
 NOISE = 0.03  # and agreement that earns none
+
+
+class Outcome(NamedTuple):
+    """Of one test of a signal."""
+
+    hits: float
+    chance: float  # the hits that an accident would get
+    trials: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,34 +56,28 @@ def weigh(signals: Mapping[str, Signal], task: Task) -> dict[str, float]:
     edges, weights = _EdgeTest(task), {}
     for name, own in nominated.items():
         tested = task.seeds[own[task.seeds[:, 0]] >= 0]
-        tests = [(np.sum(own[tested[:, 0]] == tested[:, 1]), 0.0, len(tested))]
+        by_seeds, by_others = Outcome(np.sum(own[tested[:, 0]] == tested[:, 1]), 0.0, len(tested)), []
         if len(tested) < ENOUGH_SEEDS:
             others = [other for key, other in nominated.items() if key != name and signals[name].is_apart(signals[key])]
-            tests += [_agreement(own, other) for other in others] + [edges.borne_out(own, others)]
+            by_others = [_agreement(own, other) for other in others] + [edges.borne_out(own, others)]
         # Seeds may be a user's corrections of this very signal, so the edges can always speak for it.
-        tests.append(edges.borne_out(own, []))
-        weights[name] = _weight(tests, signals[name].plausible)
+        by_edges = edges.borne_out(own, [])
+        # Only the seeds and its own edges may condemn a plausible signal: the other signals may be accidents.
+        untested = max(by_seeds.trials, by_edges.trials) < ENOUGH_SEEDS
+        weights[name] = 1.0 if signals[name].plausible and untested else _weight([by_seeds, by_edges, *by_others])
     return weights
 
 
-def _agreement(own: Ids, other: Ids) -> tuple[float, float, int]:
-    """Successes, those expected by chance, and trials."""
+def _agreement(own: Ids, other: Ids) -> Outcome:
     both = (own >= 0) & (other >= 0)
-    return (
-        np.sum(own[both] == other[both]),
-        min(1, both.sum()) * both.sum() / max(1, (other >= 0).sum()),
-        both.sum(),
-    )
+    chance = min(1, both.sum()) * both.sum() / max(1, (other >= 0).sum())
+    return Outcome(np.sum(own[both] == other[both]), chance, both.sum())
 
 
-def _weight(tests: list[tuple[float, float, int]], plausible: bool) -> float:
+def _weight(outcomes: list[Outcome]) -> float:
     """By the best test. An accident passes none, whereas a true signal may fail one that is itself an accident."""
-    rates = [(hits - chance) / trials for hits, chance, trials in tests if hits - chance > 3 * chance**0.5 + 0.5]
-    weight = float(np.clip((max(rates, default=0) - NOISE) / (BORNE_OUT - NOISE), 0, 1))
-    # Only the seeds and its own edges may condemn a plausible signal: the other signals may be accidents.
-    seed_trials, edge_trials = tests[0][2], tests[-1][2]
-    untested = seed_trials < ENOUGH_SEEDS and edge_trials < ENOUGH_SEEDS
-    return 1.0 if plausible and untested else weight
+    rates = [(hits - chance) / trials for hits, chance, trials in outcomes if hits - chance > 3 * chance**0.5 + 0.5]
+    return float(np.clip((max(rates, default=0) - NOISE) / (BORNE_OUT - NOISE), 0, 1))
 
 
 class _EdgeTest:
@@ -83,10 +86,10 @@ class _EdgeTest:
         source, target = (
             graph.triples[graph.triples[:, 0] != graph.triples[:, 2]][:, [0, 2]] for graph in (task.source, task.target)
         )
-        self.source = distinct_rows(np.concatenate([source, source[:, ::-1]]))
-        self.target = np.unique(np.concatenate([target, target[:, ::-1]]) @ [self.size, 1])
+        self.source, self.target = (distinct_rows(np.concatenate([ends, ends[:, ::-1]])) for ends in (source, target))
+        self.keys = self.target @ [self.size, 1]
 
-    def borne_out(self, own: Ids, others: list[Ids]) -> tuple[float, float, int]:
+    def borne_out(self, own: Ids, others: list[Ids]) -> Outcome:
         """Whether edges from nominated sources have images, at neighbours that any signal or seed places."""
         placed = np.full(len(own), -1)
         for nominated in [*others, own]:
@@ -94,13 +97,14 @@ class _EdgeTest:
         placed[self.seeds[:, 0]] = self.seeds[:, 1]
         near, far = own[self.source[:, 0]], placed[self.source[:, 1]]
         near, far = (ends[(near >= 0) & (far >= 0)] for ends in (near, far))
-        ends = np.divmod(self.target, self.size)
+        ends = self.target.T
         if not (np.isin(ends[0], near) & np.isin(ends[1], far)).any():  # the target says nothing of such entities
-            return 0, 0.0, 0
+            return Outcome(0, 0.0, 0)
         # Chance is the same test with the ends paired at random, which keeps the luck of hubs.
         shuffled = np.random.default_rng(0).permutation(far)
         hits, chance = (self._count(near * self.size + ends) for ends in (far, shuffled))
-        return hits, chance, len(near)
+        return Outcome(hits, chance, len(near))
 
     def _count(self, keys: Ids) -> int:
-        return int(np.sum(self.target[np.searchsorted(self.target, keys).clip(max=len(self.target) - 1)] == keys))
+        keys = np.sort(keys)  # which makes the search many times faster
+        return int(np.sum(self.keys[np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)] == keys))

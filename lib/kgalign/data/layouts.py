@@ -1,13 +1,13 @@
 """The folder layouts of the public benchmarks, told apart by the files that they hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from kgalign.data.benchmark import Benchmark, Split
-from kgalign.data.graph import Graph, Ids, distinct_rows, no_links
+from kgalign.data.graph import Graph, Ids, Labels, distinct_rows, no_links
 from kgalign.errors import KgalignError
 
 
@@ -73,8 +73,8 @@ def read_rows(path: Path, columns: int) -> pd.DataFrame:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise KgalignError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
-    numbered = ((n, line) for n, line in enumerate(map(str.strip, lines), 1) if line and not line.startswith("# "))
-    rows = {n: tuple(line.split("\t" if "\t" in line else None)) for n, line in numbered}
+    kept = ((n, line) for n, line in enumerate(map(str.strip, lines), 1) if line and not line.startswith("# "))
+    rows = {n: tuple(line.split("\t" if "\t" in line else None)) for n, line in kept}
     for number, row in rows.items():
         if len(row) != columns:
             raise KgalignError(
@@ -97,18 +97,23 @@ def _read_graph(folder: Path, layout: Layout, side: int) -> Graph:
     if not len(heads):
         raise KgalignError(f"{paths[0]} holds no triples.")
     entity_names, relation_names = (read_names(folder / f"{kind}_ids_{side}") for kind in ("ent", "rel"))
-    mentions = np.concatenate([heads, tails, np.array(list(entity_names), dtype=object)])
-    codes, labels = pd.factorize(mentions, sort=True)
-    relation_codes, relation_labels = pd.factorize(relations, sort=True)
-    # The files' ids give the answers away, so each graph gets a shuffle of its own.
-    order = np.random.default_rng(side).permutation(len(labels))
-    head_ids, tail_ids = np.argsort(order)[codes[: 2 * len(heads)]].reshape(2, -1)
-    return Graph(
-        triples=distinct_rows(np.stack([head_ids, relation_codes, tail_ids], axis=1)),
-        labels=labels[order],
-        names=np.array([entity_names.get(label, label) for label in labels[order]], dtype=object),
-        relations=np.array([relation_names.get(label, label) for label in relation_labels], dtype=object),
+    graph, _ = numbered(heads, relations, tails, np.array(list(entity_names), dtype=object), side)
+    return replace(
+        graph,
+        names=np.array([entity_names.get(label, label) for label in graph.labels], dtype=object),
+        relations=np.array([relation_names.get(label, label) for label in graph.relations], dtype=object),
     )
+
+
+def numbered(heads: Labels, relations: Labels, tails: Labels, others: Labels, side: int) -> tuple[Graph, Ids]:
+    """Graph 1 or 2 from triples of text and further entities, and the ids of those."""
+    # Sorted, so that the order of the rows does not matter; then shuffled, since ids and spelling give answers away.
+    codes, labels = pd.factorize(np.concatenate([heads, tails, others]), sort=True)
+    order = np.random.default_rng(side).permutation(len(labels))
+    head_ids, tail_ids, other_ids = np.split(np.argsort(order)[codes], [len(heads), 2 * len(heads)])
+    relation_ids, relation_labels = pd.factorize(relations, sort=True)
+    triples, labels = distinct_rows(np.stack([head_ids, relation_ids, tail_ids], axis=1)), labels[order]
+    return Graph(triples, labels, labels, relation_labels), other_ids
 
 
 def read_names(path: Path) -> dict[str, str]:
