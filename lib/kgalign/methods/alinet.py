@@ -10,10 +10,12 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
 from kgalign.data.graph import Ids, Task, no_links
-from kgalign.matching.selection import mutual_neighbours
+from kgalign.matching.decoders import sinkhorn
+from kgalign.matching.metrics import DEPTH
+from kgalign.matching.selection import select
 from kgalign.methods.full_batch import PAPER, SMOKE, FullBatchEncoder, FullBatchMethod
 from kgalign.parts.graph_ops import Edges
-from kgalign.parts.layers import Affine, Dropout, unit, xavier
+from kgalign.parts.layers import Affine, Dropout, standardised, unit, xavier
 from kgalign.parts.losses import two_limit_loss
 from kgalign.parts.runtime import Runtime
 from kgalign.parts.seed_batches import SeedBatch
@@ -21,34 +23,51 @@ from kgalign.parts.seeding import chains, linkable_triples, with_mirrored
 from kgalign.settings import ProperShare
 
 COMMON_PATHS = 5  # a graph's most frequent pairs of relations, which make no two-hop edge
+OPENEA = {
+    "width": 500,
+    "hidden_width": 400,
+    "output_width": 300,
+    "standardised": False,
+    "squashed": True,
+    "dropout": 0.0,
+    "relation_sample": 3000,
+    "nearest": 300,
+    "mirror_every": None,
+    "first_check": 10,
+    "patience": 2,
+}
 
 
 class AliNet(FullBatchMethod):
     """z = unit(unit(H₁) ‖ unit(H₂) ‖ unit(X)), trained with a two-limit loss and a relation loss."""
 
     name: ClassVar = "alinet"
+    revision: ClassVar = 2
     profiles: ClassVar = {
-        "paper": PAPER | {"nearest": 300, "first_check": 10, "patience": 2},
+        "paper": PAPER | OPENEA,
         "smoke": SMOKE | {"rate": 0.003, "hidden_width": 32, "output_width": 32},
     }
 
     layers: Literal[2] = 2
-    width: PositiveInt = 500
-    hidden_width: PositiveInt = 400
-    output_width: PositiveInt = 300
-    dropout: ProperShare = 0.0
+    width: PositiveInt = 400
+    hidden_width: PositiveInt = 300
+    output_width: PositiveInt = 200
+    standardised: bool = True  # whether batch normalisation uses the batch's statistics
+    squashed: bool = False  # a tanh on each aggregate
+    dropout: ProperShare = 0.5
     margin: PositiveFloat = 1.5
     negatives: PositiveInt = 10
     negative_weight: PositiveFloat = 0.1
     relation_weight: NonNegativeFloat = 0.01
-    relation_sample: PositiveInt = 3000  # triples a step, spread evenly over the relations
+    relation_sample: PositiveInt = 12_000  # triples a step, spread evenly over the relations
     nearest: PositiveInt | None = 50
-    rate: PositiveFloat = 0.002
+    first_mirror: PositiveInt = 13  # the epoch from which the edges of predicted pairs are mirrored too
+    mirror_every: PositiveInt | None = 3  # epochs between predictions; None is never
+    rate: PositiveFloat = 0.0015
     weight_decay: NonNegativeFloat = 0.0
-    epochs: PositiveInt = 24
-    squashed: bool = True  # the tanh on each aggregate, which the authors' release lacks
-    mirror_every: PositiveInt | None = None  # epochs between mirroring the edges of predicted pairs too
-    first_mirror: PositiveInt = 20
+    epochs: PositiveInt = 22
+    patience: PositiveInt | None = None
+    keep_best: bool = False
 
     def encoder(self, task: Task, runtime: Runtime) -> "AliNetEncoder":
         return AliNetEncoder(self, task, runtime)
@@ -80,7 +99,6 @@ class AliNetEncoder(FullBatchEncoder):
             nn.Parameter(torch.zeros(hidden)),
             nn.Parameter(torch.zeros(output)),
         )
-        # The authors' batch normalisation stays in inference mode, where it is a scale and a shift.
         self.near_input, self.far_input, self.gated, self.hidden = map(Affine, (width, width, hidden, hidden))
 
         triples, size = linkable_triples(task), task.entity_count
@@ -100,21 +118,24 @@ class AliNetEncoder(FullBatchEncoder):
 
     def forward(self, entities: Tensor) -> Tensor:
         (edges, weights), squash = self.near, torch.tanh if self.settings.squashed else nn.Identity()
-        near = edges.aggregate(weights, self.near_input.then(self.entities, self.near_map))
-        inputs = self.far_input(self.entities)
+        standard = standardised if self.settings.standardised else nn.Identity()
+        inputs = standard(self.entities)
+        near = edges.aggregate(weights, self.near_input.then(inputs, self.near_map))
+        inputs = self.far_input(inputs)
         scores = torch.stack([((inputs @ form) * inputs).sum(dim=1) for form in self.attention], dim=1).tanh()
         shares = self.far.softmax(leaky_relu(self.far_weights * self.far.end_sums(self.dropout(scores)), 0.2))
         far = self.far.aggregate(shares, inputs @ self.far_map)
-        near, far = self.gated(squash(near + self.near_bias)), self.gated(squash(far))
+        near, far = (self.gated(standard(squash(rows))) for rows in (near + self.near_bias, far))
         first = torch.lerp(near, far, self.dropout((far @ self.gate_map).tanh_().relu())).tanh_()
-        second = edges.aggregate(weights, self.hidden.then(first, self.output_map))
+        second = edges.aggregate(weights, self.hidden.then(standard(first), self.output_map))
         first, second, own = (rows.index_select(0, entities) for rows in (first, second, self.entities))
         return torch.cat([unit(first), unit(squash(second + self.output_bias)), unit(own)], dim=1) / 3**0.5
 
     def train_epoch(self, epoch: int) -> Tensor:
         settings, task = self.settings, self.task
         if settings.mirror_every and epoch in range(settings.first_mirror, epoch + 1, settings.mirror_every):
-            self.kept["predicted"] = mutual_neighbours(self.scorer(), task.source_candidates, task.target_candidates)
+            ranking = self.scorer().top_k(task.source_candidates, task.target_candidates, DEPTH)
+            self.kept["predicted"] = select(sinkhorn(ranking))[0]
             del self.near
         return super().train_epoch(epoch)
 

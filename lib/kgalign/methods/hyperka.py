@@ -27,18 +27,19 @@ class HyperKa(EpochMethod):
     decoder: ClassVar = "csls"
     profiles: ClassVar = {
         "paper": {"triple_negatives": 40, "link_negatives": 20, "rate": 0.0002, "slow_epochs": 50, "epochs": 800}
-        | {"triple_margin": 0.1, "link_margin": 0.4, "short_products": False},
-        "smoke": {"width": 32, "rate": 0.005, "epochs": 40},
+        | {"triple_margin": 0.1, "link_margin": 0.4, "random_mapping": True, "short_products": False},
+        "smoke": {"width": 32, "rate": 0.01, "epochs": 60, "nearest": 0.1, "link_negatives": 5},
     }
 
     width: PositiveInt = 75
     layers: PositiveInt = 2
     dropout: ProperShare = 0.2
+    random_mapping: bool = False  # M starts as a random rotation, or else as the identity
     batch: PositiveInt = 20_000
-    triple_margin: PositiveFloat = 1.0
-    triple_negatives: PositiveInt = 10
+    triple_margin: PositiveFloat = 0.5
+    triple_negatives: PositiveInt = 4
     nearest: ProperShare = 0.02  # the share of its graph that an entity's negatives come from
-    link_margin: PositiveFloat = 2.0
+    link_margin: PositiveFloat = 1.5
     link_negatives: PositiveInt = 20  # for each end
     rate: PositiveFloat = 0.001
     slow_epochs: NonNegativeInt = 0  # at a fifth of the rate
@@ -56,7 +57,8 @@ class HyperKaEncoder(Encoder):
         super().__init__(settings, task, runtime)
         width, size = settings.width, task.entity_count
         self.entities, self.relations = xavier([size], width), xavier([task.relation_count], width)
-        self.maps, self.mapping = xavier([width] * settings.layers, width), orthogonal(width)
+        self.maps = xavier([width] * settings.layers, width)
+        self.mapping = orthogonal(width) if settings.random_mapping else nn.Parameter(torch.eye(width))
         self.biases, self.dropout = nn.Parameter(torch.zeros(settings.layers, width)), Dropout(settings.dropout)
         ends = with_mirrored(linkable_triples(task)[:, [0, 2]], task.joint_links(task.seeds), size)
         self.edges = Edges.undirected(ends, size, runtime.device, self_loops=True)

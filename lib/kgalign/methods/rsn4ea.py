@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import batch_norm, softplus
+from torch.nn.functional import softplus
 
 from kgalign.data.graph import Ids, Task
 from kgalign.matching.scorers import EmbeddingScorer
 from kgalign.methods.epochs import Encoder, EpochMethod
-from kgalign.parts.layers import Affine, Dropout, xavier
+from kgalign.parts.layers import Affine, Dropout, standardised, xavier
 from kgalign.parts.runtime import Runtime
 from kgalign.parts.walks import biased_walks
 from kgalign.settings import ProperShare
@@ -86,7 +86,7 @@ class Vocabulary(nn.Module):
 
 def _standardised(rows: Tensor) -> Tensor:
     """Over the batch, for each position and coordinate."""
-    flat = batch_norm(rows.transpose(0, 1).flatten(1), None, None, training=True, eps=1e-3)
+    flat = standardised(rows.transpose(0, 1).flatten(1))
     return flat.view(len(flat), len(rows), -1).transpose(0, 1)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu
+from torch.nn.functional import batch_norm, leaky_relu
 
 from kgalign.parts.graph_ops import Edges
 
@@ -20,6 +20,11 @@ def truncated_normal(height: int, width: int, deviation: float) -> nn.Parameter:
 
 def orthogonal(width: int) -> nn.Parameter:
     return nn.Parameter(nn.init.orthogonal_(torch.empty(width, width)))
+
+
+def standardised(rows: Tensor) -> Tensor:
+    """Batch normalisation before its scale and shift, with TensorFlow's ε."""
+    return batch_norm(rows, None, None, training=True, eps=1e-3)
 
 
 class Affine(nn.Module):
