@@ -33,6 +33,7 @@ class BootEa(TranslationMethod):
     negatives: PositiveInt = 10
     nearest: PositiveFloat = 0.1  # the share of its graph that an entity's negatives come from
     uniform_epochs: NonNegativeInt = 10  # before the negatives are near ones
+    first_label: PositiveInt = 11  # epoch
     label_every: PositiveInt | None = 10  # epochs; None is AlignE
     passes_every: PositiveInt = 2  # epochs between passes over the labelled pairs' swapped triples
     threshold: Share = 0.7  # the cosine that a new pair needs
@@ -67,7 +68,7 @@ class BootEaEncoder(TranslationEncoder):
 
     def train_epoch(self, epoch: int) -> Tensor:
         settings, task = self.settings, self.task
-        if epoch > 1 and settings.label_every and (epoch - 1) % settings.label_every == 0:
+        if settings.label_every and epoch in range(settings.first_label, epoch + 1, settings.label_every):
             scorer, older = self.scorer(), self.kept["pairs"]
             ranking = scorer.top_k(task.source_candidates, task.target_candidates, CHOICES)
             found = select(ranking, CHOICES, settings.threshold)

@@ -6,7 +6,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from kgalign.data.graph import Task
-from kgalign.methods.translation.base import OPENEA, SMOKE, TranslationEncoder, TranslationMethod
+from kgalign.methods.translation.base import TranslationEncoder, TranslationMethod
 from kgalign.parts.runtime import Runtime
 
 
@@ -14,9 +14,9 @@ class Jape(TranslationMethod):
     """Σ f(h, r, t) − α·Σ f(h′, r, t′), with one row for both ends of a seed link."""
 
     name: ClassVar = "jape"
-    profiles: ClassVar = {"paper": OPENEA | {"negative_weight": 0.1}, "smoke": SMOKE}
 
-    negative_weight: PositiveFloat = 0.4  # α
+    negative_weight: PositiveFloat = 0.1  # α
+    rate: PositiveFloat = 0.02
     width: PositiveInt = 200
 
     def encoder(self, task: Task, runtime: Runtime) -> "JapeEncoder":
