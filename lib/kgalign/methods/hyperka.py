@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 import torch
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from kgalign.data.graph import Task
@@ -38,7 +38,7 @@ class HyperKa(EpochMethod):
     batch: PositiveInt = 20_000
     triple_margin: PositiveFloat = 0.5
     triple_negatives: PositiveInt = 4
-    nearest: ProperShare = 0.02  # the share of its graph that an entity's negatives come from
+    nearest: PositiveFloat = Field(0.02, le=1)  # the share of its graph that an entity's negatives come from
     link_margin: PositiveFloat = 1.5
     link_negatives: PositiveInt = 20  # for each end
     rate: PositiveFloat = 0.001
@@ -95,7 +95,7 @@ class HyperKaEncoder(Encoder):
         settings, losses = self.settings, []
         for adam in self.optimisers.values():
             adam.param_groups[0]["lr"] = settings.rate / (5 if epoch <= settings.slow_epochs else 1)
-        near = near_lists(self.entities, settings.nearest or 1, LISTED, self.task)
+        near = near_lists(self.entities, settings.nearest, LISTED, self.task)
         steps = math.ceil(len(self.triples) / settings.batch)
         for triples, seeds in zip(
             *(shuffled_batches(rows, steps) for rows in (self.triples, self.seeds)), strict=False

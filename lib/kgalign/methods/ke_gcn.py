@@ -24,13 +24,13 @@ class KeGcn(L1Method):
         "smoke": {"width": 32, "epochs": 30},
     }
 
-    variant: Literal["transe", "rotate", "quate"] = "quate"
-    width: PositiveInt = Field(200, multiple_of=4)
+    variant: Literal["transe", "rotate", "quate"] = "transe"
+    width: PositiveInt = Field(128, multiple_of=4)
     layers: PositiveInt = 4
     step: PositiveFloat = 0.3
-    rate: PositiveFloat = 0.01
-    epochs: PositiveInt = 300
-    check_every: PositiveInt = 25
+    rate: PositiveFloat = 0.02
+    epochs: PositiveInt = 120
+    check_every: PositiveInt = 20
 
     def encoder(self, task: Task, runtime: Runtime) -> "KeGcnEncoder":
         return KeGcnEncoder(self, task, runtime)

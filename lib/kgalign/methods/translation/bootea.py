@@ -4,7 +4,7 @@ from functools import partial
 from typing import ClassVar
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import softplus
 
@@ -21,22 +21,31 @@ from kgalign.settings import Share
 
 CHOICES = 10  # targets that a source may be labelled with
 LISTED = 32  # near entities to draw an epoch's negatives from
+PAPER = {
+    "negative_weight": 0.2,
+    "negatives": 10,
+    "nearest": 0.1,
+    "first_label": 11,
+    "label_every": 10,
+    "passes_every": 10,
+    "threshold": 0.7,
+}
 
 
 class BootEa(TranslationMethod):
     name: ClassVar = "bootea"
-    profiles: ClassVar = {"paper": OPENEA | {"passes_every": 10}, "smoke": SMOKE}
+    profiles: ClassVar = {"paper": OPENEA | PAPER, "smoke": SMOKE | {"first_label": 21, "nearest": 0.1}}
 
     true_limit: NonNegativeFloat = 0.01
     false_limit: PositiveFloat = 2.0
-    negative_weight: PositiveFloat = 0.2
-    negatives: PositiveInt = 10
-    nearest: PositiveFloat = 0.1  # the share of its graph that an entity's negatives come from
+    negative_weight: PositiveFloat = 0.4
+    negatives: PositiveInt = 5
+    nearest: PositiveFloat = Field(0.02, le=1)  # the share of its graph that an entity's negatives come from
     uniform_epochs: NonNegativeInt = 10  # before the negatives are near ones
-    first_label: PositiveInt = 11  # epoch
-    label_every: PositiveInt | None = 10  # epochs; None is AlignE
-    passes_every: PositiveInt = 2  # epochs between passes over the labelled pairs' swapped triples
-    threshold: Share = 0.7  # the cosine that a new pair needs
+    first_label: PositiveInt = 31  # epoch
+    label_every: PositiveInt | None = 5  # epochs; None is AlignE
+    passes_every: PositiveInt = 5  # epochs between passes over the labelled pairs' swapped triples
+    threshold: Share = 0.75  # the cosine that a new pair needs
     rate: PositiveFloat = 0.2
     epochs: PositiveInt = 80
     patience: PositiveInt | None = None
@@ -78,6 +87,6 @@ class BootEaEncoder(TranslationEncoder):
             for batch in shuffled_batches(triples, self.steps_for(triples)):
                 self.descend(softplus(self.energies(batch)[0]).sum(), "labelled")
         if epoch > settings.uniform_epochs:
-            lists = near_lists(unit(self.entities), min(settings.nearest, 1), LISTED, task)
+            lists = near_lists(unit(self.entities), settings.nearest, LISTED, task)
             self.negatives = partial(drawn_from, lists, count=settings.negatives)
         return super().train_epoch(epoch)
