@@ -20,13 +20,23 @@ from kgalign.parts.runtime import Runtime
 from kgalign.parts.seeding import with_inverses
 from kgalign.settings import ProperShare
 
+PAPER = {
+    "width": 128,
+    "batch": 1024,
+    "sample": None,
+    "rate": 0.005,
+    "epochs": 40,
+    "warm_up": 20,
+    "label_every": 5,
+    "short_products": False,
+}
+
 
 class DualAmn(EpochMethod):
     name: ClassVar = "dual-amn"
     decoder: ClassVar = "csls"
     profiles: ClassVar = {
-        "paper": {"width": 128, "batch": 1024, "sample": None, "rate": 0.005, "epochs": 40, "warm_up": 20}
-        | {"label_every": 5, "short_products": False},
+        "paper": PAPER,
         "smoke": {"width": 16, "batch": 64, "epochs": 8, "warm_up": 6},
     }
 

@@ -20,14 +20,24 @@ from kgalign.parts.seeding import linkable_triples, with_mirrored
 from kgalign.settings import ProperShare
 
 LISTED = 40  # near entities to draw an epoch's negatives from
+PAPER = {
+    "triple_negatives": 40,
+    "link_negatives": 20,
+    "rate": 0.0002,
+    "slow_epochs": 50,
+    "epochs": 800,
+    "triple_margin": 0.1,
+    "link_margin": 0.4,
+    "random_mapping": True,
+    "short_products": False,
+}
 
 
 class HyperKa(EpochMethod):
     name: ClassVar = "hyperka"
     decoder: ClassVar = "csls"
     profiles: ClassVar = {
-        "paper": {"triple_negatives": 40, "link_negatives": 20, "rate": 0.0002, "slow_epochs": 50, "epochs": 800}
-        | {"triple_margin": 0.1, "link_margin": 0.4, "random_mapping": True, "short_products": False},
+        "paper": PAPER,
         "smoke": {"width": 32, "rate": 0.01, "epochs": 60, "nearest": 0.1, "link_negatives": 5},
     }
 
@@ -40,10 +50,10 @@ class HyperKa(EpochMethod):
     triple_negatives: PositiveInt = 4
     nearest: PositiveFloat = Field(0.02, le=1)  # the share of its graph that an entity's negatives come from
     link_margin: PositiveFloat = 1.5
-    link_negatives: PositiveInt = 20  # for each end
-    rate: PositiveFloat = 0.001
+    link_negatives: PositiveInt = 10  # for each end
+    rate: PositiveFloat = 0.005
     slow_epochs: NonNegativeInt = 0  # at a fifth of the rate
-    epochs: PositiveInt = 150
+    epochs: PositiveInt = 60
 
     def encoder(self, task: Task, runtime: Runtime) -> "HyperKaEncoder":
         return HyperKaEncoder(self, task, runtime)

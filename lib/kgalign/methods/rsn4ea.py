@@ -17,25 +17,32 @@ from kgalign.parts.runtime import Runtime
 from kgalign.parts.walks import biased_walks
 from kgalign.settings import ProperShare
 
+PAPER = {
+    "layers": 2,
+    "dropout": 0.4,
+    "walk_entities": 8,
+    "noise": 10_240,
+    "batch": 256,  # the authors' batches of 512 give a random half no weight
+    "rate": 0.0005,
+    "epochs": 30,
+    "short_products": False,
+}
+
 
 class Rsn4Ea(EpochMethod):
     name: ClassVar = "rsn4ea"
-    profiles: ClassVar = {
-        # The authors' batches of 512 give a random half no weight.
-        "paper": {"width": 100, "walk_entities": 8, "noise": 10_240, "batch": 256, "rate": 0.0005, "epochs": 30}
-        | {"dropout": 0.4, "check_every": 3, "patience": 2, "short_products": False},
-        "smoke": {"width": 32, "walk_entities": 3, "batch": 256, "rate": 0.02, "epochs": 6, "dropout": 0.1},
-    }
+    profiles: ClassVar = {"paper": PAPER, "smoke": {"width": 32, "batch": 256, "rate": 0.02, "epochs": 6}}
 
     width: PositiveInt = 100
-    layers: PositiveInt = 2
-    dropout: ProperShare = 0.4
-    walk_entities: int = Field(4, ge=2)
-    noise: PositiveInt = 1024  # classes a step, and at most a third of them
+    layers: PositiveInt = 1
+    dropout: ProperShare = 0.2
+    walk_entities: int = Field(3, ge=2)
+    noise: PositiveInt = 512  # classes a step, and at most a third of them
     batch: PositiveInt = 2048
-    rate: PositiveFloat = 0.003
-    epochs: PositiveInt = 20  # each draws half as many walks as there are
-    check_every: PositiveInt = 2
+    rate: PositiveFloat = 0.005
+    epochs: PositiveInt = 36  # each draws half as many walks as there are
+    check_every: PositiveInt = 3
+    patience: PositiveInt | None = 2
 
     def encoder(self, task: Task, runtime: Runtime) -> "RsnEncoder":
         return RsnEncoder(self, task, runtime)

@@ -22,36 +22,41 @@ from kgalign.settings import ProperShare, Share
 HEADS, MIDDLE = 8, (1, 2, 3)  # of the five entities of a walk, the middle ones are hidden
 OWN_TARGET, SPREAD_TARGET = 0.6, 0.4
 CHOICES, AVERAGED = 10, 3
+PAPER = {
+    "width": 256,
+    "layers": 8,
+    "hidden_width": 1024,
+    "dropout": 0.2,
+    "input_dropout": 0.5,
+    "classes": None,
+    "batch": 4096,
+    "walk_share": 1.0,
+    "rate": 0.0001,
+    "epochs": 32,
+    "short_products": False,
+}
 
 
 class Imea(EpochMethod):
     name: ClassVar = "imea"
     profiles: ClassVar = {
-        "paper": {
-            "layers": 8,
-            "hidden_width": 1024,
-            "dropout": 0.2,
-            "input_dropout": 0.5,
-            "classes": None,
-            "batch": 4096,
-        }
-        | {"walk_share": 1.0, "rate": 0.0001, "epochs": 32, "short_products": False},
+        "paper": PAPER,
         "smoke": {"width": 32, "hidden_width": 32, "batch": 512, "walk_share": 0.25, "rate": 0.02, "epochs": 4},
     }
 
-    width: PositiveInt = Field(256, multiple_of=HEADS)
+    width: PositiveInt = Field(128, multiple_of=HEADS)
     layers: PositiveInt = 1
-    hidden_width: PositiveInt = 256
+    hidden_width: PositiveInt = 128
     dropout: ProperShare = 0.0
-    input_dropout: ProperShare = 0.3
-    classes: PositiveInt | None = 2048  # entities sampled for a step's softmax; None is all
+    input_dropout: ProperShare = 0.2
+    classes: PositiveInt | None = 1024  # entities sampled for a step's softmax; None is all
     margin: PositiveFloat = 0.2
-    batch: PositiveInt = 4096
+    batch: PositiveInt = 1024
     walk_share: PositiveFloat = 0.15  # walks drawn for a pass, as a share of all
     reason_from: NonNegativeInt = 3  # the first epoch with a pass for the proposed pairs; 0 is never
     threshold: Share = 0.6  # the agreement that a proposed pair needs
-    rate: PositiveFloat = 0.002
-    epochs: PositiveInt = 10
+    rate: PositiveFloat = 0.0015
+    epochs: PositiveInt = 8
     check_every: PositiveInt = 1
     patience: PositiveInt | None = 2
     keep_best: bool = True
