@@ -57,7 +57,7 @@ def test_json_prints_the_record_alone(command):
     [
         (("run", "rpalgn", "demo"), "Unknown method 'rpalgn'. Valid: rpalign, gaea"),
         (("run", "gcn", "dbp15k-zh"), "Valid: dbp15k-zh-en"),
-        ((*QUICK, "--set", "rte=1"), "Unknown setting 'rte'. Valid: width"),
+        ((*QUICK, "--set", "rte=1"), "Unknown setting 'rte'. Valid: rate"),
         ((*QUICK, "--set", "rate=fast"), "Bad value 'fast' for 'rate'"),
         ((*QUICK, "--set", "rate"), "Expected KEY=VALUE"),
         (("run", "rpalign", "demo", "--set", "model=rotate"), "'protate', 'transe', 'distmult' or 'complex'"),

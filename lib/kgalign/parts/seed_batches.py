@@ -61,8 +61,8 @@ class SeedBatch:
             )
         keys, ids, block = rows[other][pool], self.entities[other][pool], max(1, BLOCK_CELLS // (2 * len(pool)))
         penalties, lists = torch.linalg.vector_norm(keys, dim=1).square_().div_(-2), []
-        count_of = self.seed_count
-        for queries, partners in zip(rows[own][:count_of].split(block), ids[:count_of].split(block), strict=True):
+        seeds = rows[own][: self.seed_count].split(block), self.entities[other][: self.seed_count].split(block)
+        for queries, partners in zip(*seeds, strict=True):
             closeness = torch.addmm(penalties, queries, keys.T).masked_fill_(partners[:, None] == ids, -torch.inf)
             lists.append(closeness.topk(min(max(nearest, count), len(keys) - 2), sorted=False).indices)
         near = pool[torch.cat(lists)]
