@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from kgalign.data.graph import Task
@@ -25,6 +25,7 @@ class Sea(TranslationMethod):
     margin: PositiveFloat = 1.5
     cycle_weight: NonNegativeFloat = 0.1  # relative to the seeds' term
     rate: PositiveFloat = 0.02
+    epochs: PositiveInt = 360
 
     def encoder(self, task: Task, runtime: Runtime) -> "SeaEncoder":
         return SeaEncoder(self, task, runtime)
