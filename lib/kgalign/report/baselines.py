@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from kgalign.report import comparisons
 from kgalign.report.figures import look, panels
@@ -63,16 +64,22 @@ def formatted(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
 def accuracy_against_time(table: pd.DataFrame) -> Figure:
     """A panel for each machine, and for each model a line from its worst decoder to its best."""
     machines = dict(list(table.groupby("Machine", sort=False)))
-    with panels(list(machines), width=8, height=6) as (figure, axes):
+    with panels(list(machines), width=10, height=6) as (figure, axes):
         for panel, rows in zip(axes, machines.values(), strict=True):
             scores = rows[list(DECODERS.values())]
             panel.vlines(rows["Seconds"], scores.min(axis=1), scores.max(axis=1), color="0.7", linewidth=1)
             for number, title in enumerate(DECODERS.values()):
                 panel.plot(rows["Seconds"], rows[title], label=title, **look(number, linestyle="", markersize=5))
             for name, seconds, score in zip(rows["Model"], rows["Seconds"], scores.max(axis=1), strict=True):
-                panel.annotate(name, (seconds, score), (0, 5), textcoords="offset points", ha="center", size=8)
+                beside = (rows["Seconds"] / seconds).between(1, 1.5, "right") & (scores.min(axis=1) < score)
+                in_the_way = (beside & (scores.max(axis=1) > score - 0.02)).any()
+                shift, side = (-6, "right") if in_the_way else (6, "left")
+                panel.annotate(
+                    name, (seconds, score), (shift, 0), textcoords="offset points", ha=side, va="center", size=8
+                )
             panel.set(xscale="log", xlabel="seconds (of processor time, for a CPU)", ylabel="Hits@1")
             panel.margins(0.08)
+            panel.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
             panel.xaxis.set_major_formatter("{x:g}")
             panel.xaxis.set_minor_formatter("")
         axes[0].legend(title="Decoder")
