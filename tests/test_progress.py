@@ -34,8 +34,12 @@ def test_a_terminal_gets_one_bar_that_is_redrawn(monkeypatch):
     with os.fdopen(terminal, "w") as stream:
         monkeypatch.setattr(sys, "stderr", stream)
         work()
-        drawn = os.read(screen, 10_000).decode()
+        print("END", end="", file=stream, flush=True)
+        received = b""
+        while not received.endswith(b"END"):  # a terminal hands its text over in pieces
+            received += os.read(screen, 10_000)
     os.close(screen)
+    drawn = received.decode()
     assert "\rWork: 100%" in drawn
     assert "\n" not in drawn
 

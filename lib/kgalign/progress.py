@@ -30,6 +30,7 @@ class LogLines(tqdm):
 def progress_bar(description: str, **options: Any) -> tqdm:
     if "unit" not in options:  # steps may be fractions, so only the share is shown
         options["total"] = 1
+        options["miniters"] = 0  # or else, after one slow step, tqdm skips the next ones
         options["bar_format"] = "{desc}: {percentage:3.0f}% {bar} {elapsed}<{remaining}"
     live = _in_live_notebook()
     if live and find_spec("ipywidgets"):  # it comes with the extra `lab` only
