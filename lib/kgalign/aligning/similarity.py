@@ -10,6 +10,7 @@ from sparse_dot_topn import sp_matmul_topn
 
 from kgalign.errors import KgalignError
 from kgalign.matching.scorers import EmbeddingScorer
+from kgalign.parts.tuning import processor_has_bfloat16
 
 COMMON_SHARE, COMMON_FROM, COMMON_ALWAYS = 0.05, 200, 3000  # n-grams in more texts say little and cost much
 LEAD_POWER = 0.75  # puts an encoder's similarities on the scale of the n-grams'; fitted on ZH-EN's training links
@@ -59,7 +60,7 @@ def by_meaning(source: Sequence[str], target: Sequence[str], count: int, model: 
         encoder = SentenceTransformer(model, device=device)
     except (OSError, ValueError) as error:
         raise KgalignError(f"Cannot load the encoder '{model}': {error}") from None
-    if device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+    if device == "cpu" and processor_has_bfloat16():
         encoder.bfloat16()  # three times as fast, and its vectors hardly differ
     first, second = (encoder.encode(list(t), batch_size=128, convert_to_tensor=True).float() for t in (source, target))
     scorer, ids = EmbeddingScorer.cosine(first, second), (np.arange(len(source)), np.arange(len(target)))

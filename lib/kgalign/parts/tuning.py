@@ -27,6 +27,10 @@ def reused_memory() -> Iterator[None]:
         libc.malloc_trim(0)
 
 
+def processor_has_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 @contextmanager
 def short_products(enabled: bool = True) -> Iterator[None]:
     """Let matrix products use bfloat16 on a processor that has it, and TF32 on a GPU. Never for a final score."""
@@ -34,7 +38,7 @@ def short_products(enabled: bool = True) -> Iterator[None]:
     before = on_cpu.fp32_precision, on_gpu.fp32_precision
     if enabled:
         on_gpu.fp32_precision = "tf32"
-        if torch.cpu.get_capabilities().get("avx512_bf16"):
+        if processor_has_bfloat16():
             on_cpu.fp32_precision = "bf16"
     try:
         yield

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
 
 from kgalign.report import comparisons
-from kgalign.report.figures import look, panels
+from kgalign.report.figures import log_ticks, look, panels
 
 NAMES = {
     "lightea": "LightEA",
@@ -79,8 +78,6 @@ def accuracy_against_time(table: pd.DataFrame) -> Figure:
                 )
             panel.set(xscale="log", xlabel="seconds (of processor time, for a CPU)", ylabel="Hits@1")
             panel.margins(0.08)
-            panel.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-            panel.xaxis.set_major_formatter("{x:g}")
-            panel.xaxis.set_minor_formatter("")
+            log_ticks(panel.xaxis)
         axes[0].legend(title="Decoder")
     return figure

@@ -10,7 +10,9 @@ import pandas as pd
 import seaborn as sns
 from anyascii import anyascii
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from kgalign.experiments.noise import Noise
 from kgalign.report.comparisons import TITLES
@@ -35,6 +37,13 @@ def drawable(text: str) -> str:
 def look(number: int, **changes: Any) -> dict[str, Any]:
     colour, marker, dashes = (options[number % len(options)] for options in (COLOURS, MARKERS, DASHES))
     return {"color": colour, "marker": marker, "linestyle": dashes, "markersize": 4} | changes
+
+
+def log_ticks(side: Axis) -> None:
+    """Plain numbers at 1, 3, 10, … on a logarithmic axis."""
+    side.set_major_locator(LogLocator(subs=(1, 3)))
+    side.set_major_formatter("{x:,.10g}")
+    side.set_minor_formatter("")
 
 
 @contextmanager

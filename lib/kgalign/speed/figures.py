@@ -3,10 +3,9 @@
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
 
 from kgalign.report.comparisons import NOT_RUN
-from kgalign.report.figures import look, panels
+from kgalign.report.figures import log_ticks, look, panels
 from kgalign.speed.views import NAMES
 
 LOOKS = {name: look(number) for number, name in enumerate(NAMES.values())}
@@ -44,8 +43,6 @@ def _lines(panel: Axes, frame: pd.DataFrame, x: str, y: str, logarithmic: str) -
     for method, part in frame.groupby("Method"):
         panel.plot(part[x], part[y], label=method, **LOOKS[str(method)])
     panel.set(xlabel=x, ylabel=y, **{f"{name}scale": "log" for name in logarithmic})
-    for side in (getattr(panel, f"{name}axis") for name in logarithmic):
-        side.set_major_locator(LogLocator(subs=(1, 3)))
-        side.set_major_formatter("{x:,.10g}")
-        side.set_minor_formatter("")
+    for name in logarithmic:
+        log_ticks(getattr(panel, f"{name}axis"))
     panel.legend(fontsize="small")

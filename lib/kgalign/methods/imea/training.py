@@ -128,15 +128,13 @@ class ImeaEncoder(Encoder):
         """Cross-entropy with soft targets: on the hidden entity, on its partner, and a little on all."""
         size, named = self.task.entity_count, torch.stack([hidden, partners.clamp(min=0)], dim=1)
         logits = torch.linalg.vecdot(outputs[:, None], self(named.flatten()).unflatten(0, named.shape))
-        classes = torch.randperm(size, device=hidden.device)[: self.settings.classes]
-        others = outputs @ self(classes).T
+        classes = self(torch.randperm(size, device=hidden.device)[: self.settings.classes])
+        others = outputs @ classes.T
         normalisers = others.logsumexp(dim=1)
         if len(classes) < size:  # the sample stands for all the rest, and the two that matter are added
             parts = normalisers + math.log(size / len(classes)), logits[:, 0], logits[:, 1].where(targets > 0, -1e4)
             normalisers = torch.stack(parts).logsumexp(dim=0)
-        wanted = (
-            OWN_TARGET * logits[:, 0] + targets * logits[:, 1] + SPREAD_TARGET * outputs @ self(classes).mean(dim=0)
-        )
+        wanted = OWN_TARGET * logits[:, 0] + targets * logits[:, 1] + SPREAD_TARGET * outputs @ classes.mean(dim=0)
         return ((OWN_TARGET + SPREAD_TARGET + targets) * normalisers - wanted).mean()
 
     def link_loss(self, count: int) -> Tensor:
