@@ -47,5 +47,10 @@ class Settings(BaseModel):
                 raise unknown("setting", field, type(self).model_fields) from None
             raise KgalignError(f"Bad value {problem['input']!r} for '{field}'. {problem['msg']}.") from None
 
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """Each setting's default, as a record stores it."""
+        return cls.model_construct().model_dump(mode="json")
+
     def changed(self, **changes: Any) -> Self:
         return type(self)(**{**dict(self), **changes})

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
@@ -48,6 +49,7 @@ class Graph:
     labels: Labels  # each entity as its file writes it
     names: Labels  # its IRI where the files give one, else its label
     relations: Labels
+    listed: Ids | None = None  # the entities in the order in which the triple file first names them
 
     @property
     def size(self) -> int:
@@ -57,6 +59,10 @@ class Graph:
     def degrees(self) -> Ids:
         """How many triple ends each entity fills."""
         return np.bincount(self.triples[:, [0, 2]].ravel(), minlength=self.size)
+
+    def first_listed(self, count: int) -> Ids:
+        """The first `count` entities that the triple file names, head before tail."""
+        return (pd.unique(self.triples[:, [0, 2]].ravel()) if self.listed is None else self.listed)[:count]
 
     def find(self, name: str) -> Ids:
         """The entity, as an array of one id, with this IRI, last part of an IRI, or label."""

@@ -113,7 +113,8 @@ def numbered(heads: Labels, relations: Labels, tails: Labels, others: Labels, si
     head_ids, tail_ids, other_ids = np.split(np.argsort(order)[codes], [len(heads), 2 * len(heads)])
     relation_ids, relation_labels = pd.factorize(relations, sort=True)
     triples, labels = distinct_rows(np.stack([head_ids, relation_ids, tail_ids], axis=1)), labels[order]
-    return Graph(triples, labels, labels, relation_labels), other_ids
+    listed = pd.unique(np.stack([head_ids, tail_ids], axis=1).ravel())
+    return Graph(triples, labels, labels, relation_labels, listed), other_ids
 
 
 def read_names(path: Path) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 from kgalign.data.benchmark import Protocol
 from kgalign.data.registry import Dataset, digest
 from kgalign.errors import KgalignError, unknown
+from kgalign.experiments.record import Record
 from kgalign.methods import METHODS, Method, method_class
 
 SEEDS = range(2**32)
@@ -45,6 +46,15 @@ class RunSpec:
             "protocol": self.protocol.model_dump(mode="json", exclude_defaults=True),
             "seed": self.seed,
         }
+
+    def made(self, record: Record) -> bool:
+        """Whether `record` is of this run. A setting that it lacks did not exist yet, and counts at its default."""
+        identity = self.identity
+        return (
+            all(getattr(record, name) == identity[name] for name in ("seed", "fingerprint", "method", "revision"))
+            and Protocol.defaults() | record.protocol == self.protocol.model_dump(mode="json")
+            and self.method.defaults() | record.settings == identity["settings"]
+        )
 
     @cached_property
     def key(self) -> str:

@@ -2,6 +2,9 @@
 
 import json
 from dataclasses import dataclass, fields
+from functools import lru_cache
+from glob import escape
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,15 @@ from kgalign.experiments.spec import RunSpec
 from kgalign.files import replacing, write_text
 from kgalign.matching.scorers import EmbeddingScorer
 from kgalign.parts.runtime import device_kind
+
+
+@lru_cache(maxsize=4096)
+def _readable(path: Path, modified: int) -> Record | None:
+    """None for a damaged file, which must not stop the search for another run's record."""
+    try:
+        return Record.read(path)
+    except KgalignError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -42,9 +54,19 @@ class Store:
             raise KgalignError(f"Cannot write to the output folder {self.output_dir}: {error.strerror}.") from None
 
     def find(self, spec: RunSpec, device: str = "auto") -> Record | None:
+        """The record of this run, told by what it stores. So a setting added since it was written orphans nothing."""
+        if not spec.reusable:
+            return None
         kinds = ("cpu", "cuda") if device_kind(device) == "auto" else (device_kind(device),)
-        path = self._existing(*(f"runs/{spec.stem}-{kind}.json" for kind in kinds))
-        return Record.read(path) if path and spec.reusable else None
+        for folder, kind in product(self._folders, kinds):
+            expected = folder / f"runs/{spec.stem}-{kind}.json"
+            if expected.is_file():
+                return Record.read(expected)
+            for path in sorted(expected.parent.glob(f"{escape(spec.dataset.name)}-*-{kind}.json")):
+                record = _readable(path, path.stat().st_mtime_ns)
+                if record and spec.made(record):
+                    return record
+        return None
 
     def records(self, method: str) -> list[Record]:
         """All records of `method` in the first folder that has any."""

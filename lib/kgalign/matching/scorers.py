@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 
 from kgalign.data.graph import Ids
 from kgalign.errors import DivergedError
+from kgalign.products import inner_products
 
 Scores = NDArray[np.floating]
 BLOCK_CELLS = 2**23  # scores held at once by the search: 32 MB
@@ -82,7 +83,7 @@ class EmbeddingScorer:
     def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
         """Similarities of all `queries` with all `keys`, before the scale and offset; batches may lead."""
         if self.similarity == "dot":
-            return queries @ keys.mT
+            return inner_products(queries, keys) if queries.ndim == 2 else queries @ keys.mT
         if self.similarity == "l1":
             return -torch.cdist(queries, keys, p=1)
         return -(queries.unsqueeze(-2) - keys.unsqueeze(-3)).sin_().abs_().sum(dim=-1)

@@ -44,7 +44,7 @@ class AliNet(FullBatchMethod):
     name: ClassVar = "alinet"
     revision: ClassVar = 2
     profiles: ClassVar = {
-        "paper": PAPER | OPENEA,
+        "paper": PAPER | OPENEA | {"random_negatives": "uniform"},
         "smoke": SMOKE | {"rate": 0.003, "hidden_width": 32, "output_width": 32},
     }
 

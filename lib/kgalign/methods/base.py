@@ -13,7 +13,7 @@ from kgalign.parts.runtime import Runtime
 from kgalign.parts.tuning import reused_memory
 from kgalign.settings import Settings
 
-PROFILES = ("standard", "paper", "smoke")
+PROFILES = ("standard", "faithful", "paper", "smoke")
 
 
 class Method(Settings):

@@ -1,7 +1,7 @@
 """The settings and the step that GAEA and the graph encoders like it share."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from kgalign.methods.epochs import Encoder, EpochMethod
 from kgalign.parts.losses import margin_loss
-from kgalign.parts.seed_batches import SeedBatch
+from kgalign.parts.seed_batches import HELD_EPOCHS, SeedBatch, authors_negatives
 from kgalign.settings import ProperShare
 
 PAPER: dict[str, Any] = {
@@ -18,6 +18,7 @@ PAPER: dict[str, Any] = {
     "momentum": 0.9,
     "sample": None,
     "nearest": None,
+    "random_negatives": "first-listed",
     "first_check": 50,
     "check_every": 10,
     "patience": 5,
@@ -38,6 +39,7 @@ class FullBatchMethod(EpochMethod):
     margin: PositiveFloat = 1.0
     negatives: PositiveInt = 5  # for each end of each seed link
     nearest: PositiveInt | None = 10  # negatives are drawn from this many nearest rows; None is uniform
+    random_negatives: Literal["uniform", "first-listed"] = "uniform"  # without `nearest`; the authors' is the second
     sample: PositiveInt | None = 1024  # entities of each graph that a step reads besides the seeds; None is all
     rate: PositiveFloat = 0.005
     momentum: ProperShare = 0.9
@@ -61,7 +63,12 @@ class FullBatchEncoder(Encoder):
         )
 
     def train_epoch(self, epoch: int) -> Tensor:
-        return self.descend(self.loss(SeedBatch.draw(self.seeds, self.task, self.settings.sample), epoch))
+        settings = self.settings
+        as_authors = settings.nearest is None and settings.random_negatives == "first-listed"
+        if as_authors and (epoch - 1) % HELD_EPOCHS == 0:
+            self.kept["negatives"] = authors_negatives(self.task, settings.negatives, epoch == 1, self.runtime.rng)
+        batch = SeedBatch.draw(self.seeds, self.task, settings.sample, self.kept.get("negatives"))
+        return self.descend(self.loss(batch, epoch))
 
     def loss(self, batch: SeedBatch, epoch: int) -> Tensor:
         return self.alignment_loss(batch, self(batch.entities))

@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
-from torch.utils.checkpoint import checkpoint
 
-from kgalign.matching.scorers import BLOCK_CELLS
+from kgalign.products import inner_products
+
+BLOCK_CELLS = 2**22  # logits held at once: few enough to stay in a processor's cache
 
 
 def self_adversarial_loss(
@@ -52,17 +53,39 @@ def two_limit_loss(true: Tensor, false: Tensor, limits: tuple[float, float], wei
 
 def contrastive_loss(first: Tensor, second: Tensor) -> Tensor:
     """The mean cross-entropy of finding row i of one view among the rows of the other, in both directions."""
+    return _MeanNormaliser.apply(first, second) - (first * second).sum(dim=1).mean()
 
-    def normalisers(block: Tensor) -> tuple[Tensor, Tensor]:
-        logits = block @ second.T
-        return logits.logsumexp(dim=1), logits.logsumexp(dim=0)
 
-    blocks = first.split(max(1, BLOCK_CELLS // len(second)))
-    # Several blocks are computed again in the backward pass, so that only one is ever held.
-    parts = [checkpoint(normalisers, b, use_reentrant=False) if len(blocks) > 1 else normalisers(b) for b in blocks]
-    by_row, by_column = zip(*parts, strict=True)
-    both = torch.cat(by_row) + torch.stack(by_column).logsumexp(dim=0)
-    return (both / 2 - (first * second).sum(dim=1)).mean()
+class _MeanNormaliser(torch.autograd.Function):
+    """The mean log-sum-exp over the rows and the columns of first·secondᵀ, holding one block of it at a time."""
+
+    @staticmethod
+    def forward(ctx: Any, first: Tensor, second: Tensor) -> Tensor:
+        ctx.block_rows = max(1, BLOCK_CELLS // len(second))
+        row_parts, column_parts = [], []
+        for block in first.split(ctx.block_rows):
+            logits = inner_products(block, second)
+            row_parts.append(logits.logsumexp(dim=1))
+            column_parts.append(logits.logsumexp(dim=0))
+        by_row = torch.cat(row_parts)
+        by_column = torch.stack(column_parts).logsumexp(dim=0)
+        ctx.save_for_backward(first, second, by_row, by_column)
+        return (by_row.mean() + by_column.mean()) / 2
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor]:
+        first, second, by_row, by_column = ctx.saved_tensors
+        second_by_column = second.T.contiguous()
+        for_first = []
+        for_second = torch.zeros_like(second_by_column)
+        for block, normalisers in zip(first.split(ctx.block_rows), by_row.split(ctx.block_rows), strict=True):
+            logits = inner_products(block, second)
+            shares = (logits - normalisers[:, None]).exp_()
+            shares += logits.sub_(by_column).exp_()
+            for_first.append(inner_products(shares, second_by_column))
+            for_second += inner_products(block.T.contiguous(), shares.T.contiguous())
+        scale = upstream[0] / (2 * len(first))
+        return scale * torch.cat(for_first), scale * for_second.T
 
 
 def normalised_hard_loss(gaps: Tensor, sharpness: float) -> Tensor:

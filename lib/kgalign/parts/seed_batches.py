@@ -2,49 +2,73 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from kgalign.data.graph import Task
+from kgalign.data.graph import Ids, Task
 from kgalign.matching.scorers import BLOCK_CELLS
 from kgalign.parts.losses import squared_distances
 
 MOST_SEED_KEYS = 8192  # seeds among which near negatives are sought; all would be quadratic
+HELD_EPOCHS = 10  # for which GAEA's authors keep one draw of negatives
+
+
+def authors_negatives(task: Task, count: int, first_draw: bool, rng: np.random.Generator) -> Ids:
+    """Negatives as GAEA's released program draws them: (2, seeds, count) joint ids, the source graph's first.
+
+    The first draw is uniform. Later ones mean to take near seeds, but the program uses their positions in the seed
+    list as entity numbers. So they fall at random on the first entities of the triple file, as many as there are seeds.
+    """
+    drawn = []
+    for graph, start in (task.source, 0), (task.target, task.source.size):
+        pool = np.arange(graph.size) if first_draw else graph.first_listed(len(task.seeds))
+        drawn.append(start + rng.choice(pool, (len(task.seeds), count)))
+    return np.stack(drawn)
 
 
 @dataclass(frozen=True, eq=False)
 class SeedBatch:
-    """For each graph in turn, its ends of the seed links and then a sample of its entities."""
+    """For each graph in turn: its ends of the seed links, a sample of its entities, and any given negatives."""
 
     entities: Tensor  # joint ids
     seed_count: int
-    source_rows: int
+    sides: list[slice]  # each graph's rows
+    samples: list[slice]  # each graph's sampled rows
+    given: list[Tensor]  # for each graph, the rows (seeds, k) of its given negatives
 
     @classmethod
-    def draw(cls, seeds: Tensor, task: Task, sample: int | None) -> "SeedBatch":
+    def draw(cls, seeds: Tensor, task: Task, sample: int | None, negatives: Ids | None = None) -> "SeedBatch":
         """`sample` entities of each graph, or all of them for None."""
-        sides = []
+        entities, sides, samples, given = [], [], [], []
+        first_row = 0
         for side, (start, size) in enumerate([(0, task.source.size), (task.source.size, task.target.size)]):
-            sides.append(torch.cat([seeds[:, side], start + torch.randperm(size, device=seeds.device)[:sample]]))
-        return cls(torch.cat(sides), len(seeds), len(sides[0]))
-
-    @property
-    def sides(self) -> tuple[slice, slice]:
-        return slice(0, self.source_rows), slice(self.source_rows, len(self.entities))
-
-    @property
-    def samples(self) -> list[slice]:
-        return [slice(side.start + self.seed_count, side.stop) for side in self.sides]
+            sampled = start + torch.randperm(size, device=seeds.device)[:sample]
+            entities += [seeds[:, side], sampled]
+            end = first_row + len(seeds) + len(sampled)
+            samples.append(slice(first_row + len(seeds), end))
+            if negatives is not None:
+                distinct, places = np.unique(negatives[side], return_inverse=True)
+                entities.append(torch.as_tensor(distinct, device=seeds.device))
+                given.append(torch.as_tensor(end + places, device=seeds.device))
+                end += len(distinct)
+            sides.append(slice(first_row, end))
+            first_row = end
+        return cls(torch.cat(entities), len(seeds), sides, samples, given)
 
     def distances(self, rows: Tensor, negatives: int, nearest: int | None) -> tuple[Tensor, Tensor]:
         """Squared distances from each seed end to its partner, (2n, 1), and to its negatives, (2n, k).
 
-        Negatives come from the partner's graph: from the `nearest` of the batch, or uniformly for None.
+        Negatives come from the partner's graph: the given ones, or else from the `nearest` of the batch, or
+        uniformly for None.
         """
         anchors, others = [], []
         seeds = torch.arange(self.seed_count, device=rows.device)
-        for own, other, sample in zip(self.sides, self.sides[::-1], self.samples[::-1], strict=True):
-            if nearest is None:
+        for side in (0, 1):
+            own, other, sample = self.sides[side], self.sides[1 - side], self.samples[1 - side]
+            if self.given:
+                drawn = self.given[1 - side]
+            elif nearest is None:
                 drawn = torch.randint(sample.start, sample.stop, (len(seeds), negatives), device=rows.device)
             else:
                 drawn = other.start + self._near(rows.detach(), own, other, negatives, nearest)
