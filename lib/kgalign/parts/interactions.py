@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from kgalign.matching.scorers import EmbeddingScorer
+from kgalign.parts.tuning import shortened
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Interaction:
     def radians(self) -> float:
         """The phase that an entry of 1 stands for."""
         return 1.0
+
+    def circle(self, rows: Tensor) -> Tensor:
+        """Rows as points [cos, sin] of the circle, so that phases that the score cannot tell apart coincide."""
+        return on_circle(rows * self.radians)
 
     def initial(self, rows: int) -> Tensor:
         return (2 * torch.rand(rows, self.width) - 1) * self.spread
@@ -55,16 +60,19 @@ class CosineSums(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, queries: Tensor, candidates: Tensor) -> Tensor:
+        ctx.dtype = queries.dtype
+        queries, candidates = shortened(queries), shortened(candidates)
         cos_q, sin_q, cos_c, sin_c = queries.cos(), queries.sin(), candidates.cos(), candidates.sin()
         ctx.save_for_backward(cos_q, sin_q, cos_c, sin_c)
-        return torch.bmm(cos_q, cos_c.mT).baddbmm_(sin_q, sin_c.mT)
+        return torch.bmm(cos_q, cos_c.mT).baddbmm_(sin_q, sin_c.mT).to(ctx.dtype)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor]:
-        (grad,), (cos_q, sin_q, cos_c, sin_c) = upstream, ctx.saved_tensors
+        cos_q, sin_q, cos_c, sin_c = ctx.saved_tensors
+        grad = upstream[0].to(cos_q.dtype)
         for_queries = (grad @ sin_c).mul_(cos_q).addcmul_(grad @ cos_c, sin_q, value=-1)
         for_candidates = (grad.mT @ sin_q).mul_(cos_c).addcmul_(grad.mT @ cos_q, sin_c, value=-1)
-        return for_queries, for_candidates
+        return for_queries.to(ctx.dtype), for_candidates.to(ctx.dtype)
 
 
 @dataclass(frozen=True)
@@ -73,12 +81,19 @@ class SquaredPRotatE(Interaction):
 
     reach: float = 2.0  # C = reach·γ/d: the distance of two unrelated rows, in margins
 
+    @property
+    def scale(self) -> float:
+        return self.margin * self.reach / self.width
+
+    @property
+    def offset(self) -> float:
+        return self.margin * (1 - self.reach)
+
     def compare(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> Tensor:
-        return self.margin * (1 - self.reach + self.reach / self.width * CosineSums.apply(queries, candidates))
+        return CosineSums.apply(queries, candidates) * self.scale + self.offset
 
     def search(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> EmbeddingScorer:
-        scale, offset = self.margin * self.reach / self.width, self.margin * (1 - self.reach)
-        return EmbeddingScorer(on_circle(queries), on_circle(candidates), "dot", scale, offset)
+        return EmbeddingScorer(on_circle(queries), on_circle(candidates), "dot", self.scale, self.offset)
 
 
 class PRotatE(Interaction):
@@ -87,6 +102,10 @@ class PRotatE(Interaction):
     @property
     def radians(self) -> float:
         return math.pi / self.spread
+
+    def circle(self, rows: Tensor) -> Tensor:
+        """|sin| has period π, so θ and θ + π are one point: the angle is doubled."""
+        return on_circle(2 * rows * self.radians)
 
     def initial_modulus(self) -> float:
         return self.spread / 2

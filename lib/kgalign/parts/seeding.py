@@ -13,9 +13,13 @@ def substituted(triples: Ids, column: int, replacement: Ids) -> Ids:
     return copies
 
 
-def swapped_triples(triples: Ids, partner: Ids) -> Ids:
-    """One end at a time gives way to its counterpart."""
-    return distinct_rows(np.concatenate([substituted(triples, end, partner) for end in (0, 2)]))
+def swapped_triples(triples: Ids, partner: Ids, both_ends: bool = False) -> Ids:
+    """One end at a time gives way to its counterpart; with `both_ends`, the two together as well."""
+    new_heads = substituted(triples, 0, partner)
+    copies = [new_heads, substituted(triples, 2, partner)]
+    if both_ends:
+        copies.append(substituted(new_heads, 2, partner))
+    return distinct_rows(np.concatenate(copies))
 
 
 def with_mirrored(ends: Ids, links: Ids, entity_count: int) -> Ids:

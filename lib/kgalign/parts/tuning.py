@@ -44,3 +44,9 @@ def short_products(enabled: bool = True) -> Iterator[None]:
         yield
     finally:
         on_cpu.fp32_precision, on_gpu.fp32_precision = before
+
+
+def shortened(rows: torch.Tensor) -> torch.Tensor:
+    """`rows` in bfloat16 if the products that they go into would round them to that anyway."""
+    rounds = rows.is_cpu and torch.backends.mkldnn.matmul.fp32_precision == "bf16"  # type: ignore[attr-defined]
+    return rows.bfloat16() if rounds else rows

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from kgalign.errors import KgalignError
 from kgalign.methods.base import Method
+from kgalign.methods.rpalign.augmentation import RelationConflicts
 from kgalign.parts import interactions
 
 Percent = Annotated[float, Field(ge=0, le=100)]
@@ -62,6 +63,10 @@ class RpAlignSettings(Method):
     self_training: bool = True
     prediction: Literal["anchor", "cosine", "circle-cosine"] = "anchor"  # cosine of the rows, or of [cos, sin]
     model: Literal["protate", "transe", "distmult", "complex"] = "protate"
+
+    # Where the paper can be read in two ways.
+    relation_conflicts: RelationConflicts = "keep"
+    swap: Literal["one-end", "both-ends"] = "one-end"
 
     # The score and its loss.
     distance: Literal["squared", "absolute"] = "squared"

@@ -12,7 +12,6 @@ from kgalign.matching.scorers import EmbeddingScorer, ListScorer
 from kgalign.methods.rpalign import augmentation, self_training
 from kgalign.methods.rpalign.settings import RpAlignSettings
 from kgalign.parts.checkpoints import Kept
-from kgalign.parts.interactions import on_circle
 from kgalign.parts.runtime import Runtime, Step, require_finite
 from kgalign.parts.seeding import swapped_triples
 from kgalign.parts.tables import AdamTable, RowRmsTable
@@ -58,9 +57,9 @@ class RpAlign(RpAlignSettings):
         triples, partner = task.joint_triples(), counterparts(links, task.entity_count)
         kinds = {"anchor": augmentation.anchor_triples(links, task.relation_count)}
         if self.aligned_relations:
-            kinds["relation"] = augmentation.relation_triples(triples, partner, task.relation_count)
+            kinds["relation"] = augmentation.relation_triples(triples, partner, task.relation_count, self.relation_conflicts)
         if self.aligned_entities:
-            kinds["swapped"] = swapped_triples(triples, partner)
+            kinds["swapped"] = swapped_triples(triples, partner, both_ends=self.swap == "both-ends")
         return kinds
 
     def _model(self, task: Task, runtime: Runtime) -> TripleModel:
@@ -114,5 +113,5 @@ class RpAlign(RpAlignSettings):
             queries = model.interaction.query(source, model.relations.weight[-1], backward=False)
             return model.interaction.search(queries, target, model.modulus.weight if model.modulus else None)
         if self.prediction == "circle-cosine":
-            source, target = (on_circle(rows * model.interaction.radians) for rows in (source, target))
+            source, target = (model.interaction.circle(rows) for rows in (source, target))
         return EmbeddingScorer.cosine(source, target)
