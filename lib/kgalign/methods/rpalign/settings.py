@@ -96,6 +96,7 @@ class RpAlignSettings(Method):
     batch: PositiveInt = 2048
     chunk: PositiveInt = 64  # triples that share negatives, and whose answers are each other's negatives
     uniform_negatives: NonNegativeInt = 16  # further negatives a chunk
+    in_batch_negatives: bool = True
     filtered: bool = False  # whether to drop negatives that are training triples
     anchor_weight: PositiveFloat = 0.3  # how often an anchor triple is drawn, relative to any other
     rival_every: NonNegativeInt = 24  # each such step sets the labelled pairs against their rivals; 0 is off
