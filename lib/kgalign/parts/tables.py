@@ -71,6 +71,30 @@ class RowRmsTable(Table):
             self.weight.index_add_(0, part, gradient.mul_(step[:, None]))
 
 
+class RowAdamTable(Table):
+    """Adam's step sizes, at the cost of the rows read."""
+
+    DECAY = 0.999
+    LONGEST_STEP = 4
+
+    def __init__(self, weight: Tensor, cubic_penalty: float = 0.0) -> None:
+        super().__init__(weight, cubic_penalty)
+        self._mean_square, self._mass = weight.new_zeros(len(weight)), weight.new_zeros(())
+
+    def _apply(self, reads: list[tuple[Tensor, Tensor, Tensor]], rate: float) -> None:
+        ids = torch.cat([part for part, _, _ in reads])
+        gradients = [self._penalised(gradient, rows) for _, rows, gradient in reads]
+        squares = torch.cat([torch.linalg.vector_norm(g, dim=1) for g in gradients]).square_()
+        self._mean_square.mul_(self.DECAY).index_add_(0, ids, squares, alpha=(1 - self.DECAY) / self.weight.shape[1])
+        self._mass.mul_(self.DECAY).add_(1 - self.DECAY)
+        counts = torch.zeros_like(self._mean_square).index_add_(0, ids, torch.ones_like(squares))[ids]
+        crowding = (counts / self.LONGEST_STEP**2).clamp_(min=1)
+        steps = -rate * (self._mean_square[ids] / self._mass * crowding + 1e-30).rsqrt_()
+        sizes = [len(gradient) for gradient in gradients]
+        for part, gradient, step in zip(ids.split(sizes), gradients, steps.split(sizes), strict=True):
+            self.weight.index_add_(0, part, gradient.mul_(step[:, None]))
+
+
 class AdamTable(Table):
     """Dense Adam, as in the original programs: every row moves at every step."""
 

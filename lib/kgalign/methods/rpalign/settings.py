@@ -100,7 +100,7 @@ class RpAlignSettings(Method):
     filtered: bool = False  # whether to drop negatives that are training triples
     anchor_weight: PositiveFloat = 0.3  # how often an anchor triple is drawn, relative to any other
     rival_every: NonNegativeInt = 24  # each such step sets the labelled pairs against their rivals; 0 is off
-    optimiser: Literal["row-rms", "adam"] = "row-rms"
+    optimiser: Literal["row-rms", "row-adam", "adam"] = "row-rms"
     rate: PositiveFloat = 0.16
     schedule: Literal["fading", "paper"] = "fading"
     short_products: bool = True

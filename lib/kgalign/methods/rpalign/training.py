@@ -14,7 +14,7 @@ from kgalign.methods.rpalign.settings import RpAlignSettings
 from kgalign.parts.checkpoints import Kept
 from kgalign.parts.runtime import Runtime, Step, require_finite
 from kgalign.parts.seeding import swapped_triples
-from kgalign.parts.tables import AdamTable, RowRmsTable
+from kgalign.parts.tables import AdamTable, RowAdamTable, RowRmsTable
 from kgalign.parts.triple_training import KnownTriples, TripleModel, draw_batches, subsampling_weights
 from kgalign.parts.tuning import short_products
 
@@ -72,7 +72,7 @@ class RpAlign(RpAlignSettings):
         if self.seed_spread:
             shared = replace(interaction, spread=self.seed_spread).initial(len(task.seeds))
             entities[task.joint_links(task.seeds)] = shared[:, None]
-        table = AdamTable if self.optimiser == "adam" else RowRmsTable
+        table = {"adam": AdamTable, "row-adam": RowAdamTable, "row-rms": RowRmsTable}[self.optimiser]
         start = interaction.initial_modulus()
         return TripleModel(
             interaction,
