@@ -25,13 +25,14 @@ PAPER: dict[str, Any] = {
     "keep_best": False,
     "short_products": False,
 }
+FAITHFUL = PAPER | {"sample": 1024, "short_products": True, "epochs": 150, "rate": 0.003}
 SMOKE: dict[str, Any] = {"width": 64, "epochs": 16, "rate": 0.02, "first_check": 4, "check_every": 4, "sample": 256}
 
 
 class FullBatchMethod(EpochMethod):
     """One Adam step an epoch on the whole graph, until the validation links stop improving."""
 
-    profiles: ClassVar = {"paper": PAPER, "smoke": SMOKE}
+    profiles: ClassVar = {"paper": PAPER, "faithful": FAITHFUL, "smoke": SMOKE}
 
     width: PositiveInt = 256
     layers: PositiveInt = 2

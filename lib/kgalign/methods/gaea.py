@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from kgalign.data.graph import Ids, Task
-from kgalign.methods.full_batch import PAPER, SMOKE, FullBatchEncoder, FullBatchMethod
+from kgalign.methods.full_batch import FAITHFUL, PAPER, SMOKE, FullBatchEncoder, FullBatchMethod
 from kgalign.parts.edge_dropping import drop_edges
 from kgalign.parts.graph_ops import Edges
 from kgalign.parts.layers import DepthAttention, Dropout, attend, unit, xavier
@@ -25,6 +25,7 @@ class Gaea(FullBatchMethod):
     name: ClassVar = "gaea"
     profiles: ClassVar = {
         "paper": PAPER | {"redraw_every": 10, "contrastive_weight": 100.0},
+        "faithful": FAITHFUL | {"redraw_every": 10, "contrastive_weight": 100.0},
         "smoke": SMOKE | {"relation_width": 16},
     }
 

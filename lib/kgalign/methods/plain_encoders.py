@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import elu
 
 from kgalign.data.graph import Task
-from kgalign.methods.full_batch import FullBatchEncoder, FullBatchMethod
+from kgalign.methods.full_batch import FAITHFUL, FullBatchEncoder, FullBatchMethod
 from kgalign.parts.graph_ops import Edges
 from kgalign.parts.layers import Dropout, attend, unit, xavier
 from kgalign.parts.runtime import Runtime
@@ -68,6 +68,7 @@ class Gat(FullBatchMethod):
     """Each layer is ELU(Σ_j α_ij·h_j·W), with one head, over the neighbours and the entity itself."""
 
     name: ClassVar = "gat"
+    profiles: ClassVar = FullBatchMethod.profiles | {"faithful": FAITHFUL | {"margin": 0.1, "rate": 0.001}}
 
     dropout: ProperShare = 0.0
     first_check: NonNegativeInt = 4  # it overfits early

@@ -43,11 +43,6 @@ class Interaction:
     def compare(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> Tensor:
         raise NotImplementedError
 
-    def paired(self, queries: Tensor, answers: Tensor, modulus: Tensor | None) -> Tensor:
-        """The score (chunks, c) of each query with its own answer."""
-        alone = [rows.flatten(0, 1)[:, None] for rows in (queries, answers)]
-        return self.compare(alone[0], alone[1], modulus).view(queries.shape[:2])
-
     def search(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> EmbeddingScorer:
         """The same scores for flat lists of rows, without holding them all."""
         raise NotImplementedError
@@ -96,9 +91,6 @@ class SquaredPRotatE(Interaction):
 
     def compare(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> Tensor:
         return CosineSums.apply(queries, candidates) * self.scale + self.offset
-
-    def paired(self, queries: Tensor, answers: Tensor, modulus: Tensor | None) -> Tensor:
-        return shortened(queries - answers).cos().sum(dim=-1).to(queries.dtype) * self.scale + self.offset
 
     def search(self, queries: Tensor, candidates: Tensor, modulus: Tensor | None) -> EmbeddingScorer:
         return EmbeddingScorer(on_circle(queries), on_circle(candidates), "dot", self.scale, self.offset)

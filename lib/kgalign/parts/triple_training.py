@@ -61,7 +61,6 @@ class TripleModel:
     modulus: Table | None
     temperature: float  # α
     negative_weight: float
-    in_batch_negatives: bool = True
 
     @property
     def tables(self) -> list[Table]:
@@ -77,7 +76,7 @@ class TripleModel:
         """
         heads, relations, tails = triples.unbind(-1)
         given, answers = (tails, heads) if backward else (heads, tails)
-        candidates = torch.cat([answers, extra], dim=1) if self.in_batch_negatives else extra
+        candidates = torch.cat([answers, extra], dim=1)
         queries = self.interaction.query(self.entities.read(given), self.relations.read(relations), backward)
         modulus = self.modulus.read(given.new_zeros(1)) if self.modulus else None
         scores = self.interaction.compare(queries, self.entities.read(candidates), modulus)
@@ -86,10 +85,7 @@ class TripleModel:
             excluded = known.contain(ends[0], relations[:, :, None], ends[1])
         else:
             excluded = answers[:, :, None] == candidates[:, None]
-        if self.in_batch_negatives:
-            true = scores.diagonal(dim1=1, dim2=2)
-        else:
-            true = self.interaction.paired(queries, self.entities.read(answers), modulus)
+        true = scores.diagonal(dim1=1, dim2=2)
         loss = self_adversarial_loss(true, scores, excluded, self.temperature, self.negative_weight).mean() / 2
         loss.backward()
         for table in self.tables:

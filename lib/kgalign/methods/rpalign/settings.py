@@ -31,10 +31,31 @@ PAPER: dict[str, Any] = {
     "negative_weight": 1.0,
     "anchor_weight": 1.0,
     "rival_every": 0,
+    "relation_conflicts": "drop-attested",
     "optimiser": "adam",
     "rate": 1e-4,
     "schedule": "paper",
     "short_products": False,
+}
+FAITHFUL = PAPER | {
+    # Arithmetic.
+    "distance": "squared",
+    "spread": math.pi,
+    "batch": 2048,
+    "chunk": 128,
+    "uniform_negatives": 0,
+    "filtered": False,
+    "optimiser": "row-adam",
+    "short_products": True,
+    # Budget.
+    "iterations": 24,
+    "steps": None,
+    "epochs": 4.0,
+    # Chosen on held-out seeds.
+    "margin": 5.0,
+    "reach": 2.5,
+    "width": 250,
+    "rate": 0.2,
 }
 SMOKE: dict[str, Any] = {
     "width": 64,
@@ -55,7 +76,7 @@ SUITED: dict[str, dict[str, Any]] = {
 
 class RpAlignSettings(Method):
     name: ClassVar = "rpalign"
-    profiles: ClassVar = {"paper": PAPER, "smoke": SMOKE}
+    profiles: ClassVar = {"paper": PAPER, "faithful": FAITHFUL, "smoke": SMOKE}
 
     # The variants of Table 3.
     aligned_relations: bool = True
@@ -96,7 +117,6 @@ class RpAlignSettings(Method):
     batch: PositiveInt = 2048
     chunk: PositiveInt = 64  # triples that share negatives, and whose answers are each other's negatives
     uniform_negatives: NonNegativeInt = 16  # further negatives a chunk
-    in_batch_negatives: bool = True
     filtered: bool = False  # whether to drop negatives that are training triples
     anchor_weight: PositiveFloat = 0.3  # how often an anchor triple is drawn, relative to any other
     rival_every: NonNegativeInt = 24  # each such step sets the labelled pairs against their rivals; 0 is off

@@ -81,7 +81,6 @@ class RpAlign(RpAlignSettings):
             None if start is None else table(torch.full((1, 1), start, device=runtime.device)),
             self.temperature,
             self.negative_weight,
-            self.in_batch_negatives,
         )
 
     def _train(
