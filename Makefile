@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo lab test test-all lint notebooks
+.PHONY: demo lab test test-all lint api notebooks
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -22,8 +22,13 @@ lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
-test: lint
+# The API reference, from the docstrings.
+api: .venv/ready
+	$(BIN)/pdoc --docformat google --output-directory output/api $$($(BIN)/python -c "import kgalign as k, pkgutil; print(*(m.name for m in pkgutil.walk_packages(k.__path__, 'kgalign.') if '__' not in m.name and m.name.count('.') == 1))") kgalign
+
+test: lint api
 	$(BIN)/pytest -m "not slow"
 	$(BIN)/pytest --nbval --nbval-current-env notebooks
 
@@ -31,7 +36,8 @@ test-all: test
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[test-all]"
 	$(BIN)/pytest -m slow
 
-# Stores fresh outputs in the notebooks and renders results/, both from the committed records.
+# Stores fresh outputs in the notebooks and renders results/ and the manual's tables, all from the committed records.
 notebooks: .venv/ready
 	$(BIN)/jupyter nbconvert --to notebook --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/*.ipynb
 	$(BIN)/kgalign reproduce --output-dir results
+	$(BIN)/python -m reproduction.manual

@@ -13,6 +13,7 @@ dependencies:
   - matplotlib-base
   - nbval
   - numba
+  - openpyxl
   - pandas>=3.0
   - papermill
   - pooch
@@ -21,6 +22,7 @@ dependencies:
   - pydantic>=2.9
   - pyoxigraph
   - pyyaml
+  - rapidfuzz
   - scikit-learn
   - scipy>=1.15
   - seaborn

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 import torch
 
-from kgalign.data.benchmark import Protocol, pose
+from kgalign.data.benchmark import make_task
 from kgalign.data.generated import generate
 from kgalign.data.graph import Graph, distinct_rows
+from kgalign.data.protocol import Protocol
 
 ROOT = Path(__file__).parents[1]
 
@@ -23,8 +24,7 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def seeded():
     torch.manual_seed(0)
 
 
@@ -34,9 +34,9 @@ def root():
 
 
 @pytest.fixture(scope="session")
-def posed():
+def small_task():
     """A small generated task and its answers."""
-    return pose(generate(300), Protocol())
+    return make_task(generate(300), Protocol())
 
 
 @pytest.fixture

@@ -3,11 +3,12 @@ import sys
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import papermill
 import pytest
 
 from kgalign.experiments.notebooks import find_notebooks
-from kgalign.report.rendering import write_report
+from kgalign.report.pages import write_report
 
 NOTEBOOKS = find_notebooks([])
 each_notebook = pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda notebook: notebook.name)
@@ -55,11 +56,16 @@ def test_the_report_is_in_step_with_the_records(root, tmp_path):
     write_report(tmp_path, "../notebooks")
 
     def texts(folder):
-        paths = [folder / "README.md", *folder.glob("tables/*"), *folder.glob("sections/*")]
+        paths = [*folder.glob("*.md"), *folder.glob("tables/*"), *folder.glob("sections/*")]
         return {path.relative_to(folder): path.read_text(encoding="utf-8") for path in paths}
 
     assert texts(tmp_path) == texts(root / "results"), "run `make notebooks`"
     assert {path.name for path in tmp_path.glob("figures/*")} == {path.name for path in root.glob("results/figures/*")}
+
+
+def test_the_reports_first_page_is_short_and_its_verdicts_are_of_the_papers_algorithms(root):
+    assert len((root / "results/README.md").read_text(encoding="utf-8").splitlines()) <= 150
+    assert set(pd.read_csv(root / "results/tables/claims.csv")["Profile"]) == {"faithful"}
 
 
 def test_the_results_stay_small(root):

@@ -1,4 +1,15 @@
-"""Knowledge-graph entity alignment. The public names are imported on first use, so the command starts at once."""
+"""Knowledge-graph entity alignment.
+
+`run` trains a method on a benchmark, and `align` links two graphs of your own:
+
+>>> import kgalign
+>>> result = kgalign.run("evidence", "demo-300")
+>>> result.metrics["hits@1"] > 0.9
+True
+
+Each subpackage imports only from those before it: `data`, `matching`, `nn`, `methods`, `io`, `aligning`,
+`experiments`, `report`. The names below are imported on first use, so that the command starts at once.
+"""
 
 from importlib import import_module
 from typing import Any
@@ -7,11 +18,11 @@ _HOMES = {
     "run": "experiments.running",
     "align": "aligning.aligner",
     "evaluate": "aligning.evaluation",
-    "read_graph": "aligning.graphs",
+    "read_graph": "io.graphs",
     "Study": "experiments.study",
     "Method": "methods.base",
     "Task": "data.graph",
-    "EmbeddingScorer": "matching.scorers",
+    "EmbeddingScorer": "matching.search",
     "ListScorer": "matching.scorers",
     "KgalignError": "errors",
 }

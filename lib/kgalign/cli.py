@@ -2,11 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
+from kgalign.aligning.options import Options
+from kgalign.data.protocol import Protocol
 from kgalign.errors import KgalignError
+from kgalign.methods import METHODS, PROFILES, method_class
+from kgalign.settings import Settings, spelt
 
 app = typer.Typer(
     help="Knowledge-graph entity alignment.",
@@ -16,12 +21,33 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Profile = Annotated[str, typer.Option(help="standard, paper or smoke.")]
+PROFILE_HELP = " ".join(f"`{name}` is {meaning}." for name, meaning in PROFILES.items())
+Profile = Annotated[str, typer.Option(help=PROFILE_HELP)]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 OutputDir = Annotated[Path, typer.Option(help="Where records and reports are written.")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the method.")
 ]
+
+
+def _option(name: str, flag: str | None = None, settings: type[Settings] = Options) -> Any:
+    """The option for a field of `settings`, with that field's own description."""
+    return typer.Option(flag or f"--{name.replace('_', '-')}", help=settings.descriptions()[name])
+
+
+class HelpWithSettings(TyperCommand):
+    """`kgalign run METHOD --help` also lists that method's settings."""
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        name = next((word for word in sys.argv[2:] if word in METHODS), None)
+        if name is None:
+            formatter.write_paragraph()
+            formatter.write_text("`kgalign run METHOD --help` also lists the method's settings.")
+            return
+        method = method_class(name)
+        with formatter.section(f"Settings of {name}, for --set"):
+            defaults = method.defaults()
+            formatter.write_dl([(f"{key}={spelt(defaults[key])}", text) for key, text in method.descriptions().items()])
 
 
 def _assignments(texts: list[str] | None) -> dict[str, str]:
@@ -31,18 +57,20 @@ def _assignments(texts: list[str] | None) -> dict[str, str]:
     return dict(text.split("=", 1) for text in texts or [])
 
 
-@app.command()
+@app.command(cls=HelpWithSettings)
 def run(
-    method: Annotated[str, typer.Argument(help="A method's name, such as rpalign or gaea.")],
-    dataset: Annotated[str, typer.Argument(help="A benchmark's name, demo, demo-SIZE, or a benchmark folder.")],
+    method: Annotated[str, typer.Argument(help=f"One of {', '.join(METHODS)}.")],
+    dataset: Annotated[
+        str, typer.Argument(help="A benchmark's name, demo, demo-SIZE, or a benchmark's folder or archive.")
+    ],
     profile: Profile = "standard",
-    fold: int = 1,
-    pool: Annotated[str, typer.Option(help="The candidates: test, or all unlinked entities.")] = "test",
-    seed: int = 0,
+    fold: Annotated[int, _option("fold", settings=Protocol)] = 1,
+    pool: Annotated[str, _option("pool", settings=Protocol)] = "test",
+    seed: Annotated[int, _option("seed")] = 0,
     settings: Assignments = None,
-    seed_ratio: Annotated[float | None, typer.Option(help="Share of all links to use as seeds.")] = None,
-    wrong_seeds: Annotated[float, typer.Option(help="Share of the seeds to scramble.")] = 0.0,
-    scored_on: Annotated[str, typer.Option(help="test, or validation for tuning.")] = "test",
+    seed_ratio: Annotated[float | None, _option("seed_ratio", settings=Protocol)] = None,
+    wrong_seeds: Annotated[float, _option("wrong_seeds", settings=Protocol)] = 0.0,
+    scored_on: Annotated[str, _option("scored_on", settings=Protocol)] = "test",
     device: Device = "auto",
     output_dir: OutputDir = Path("output"),
     retrain: Annotated[bool, typer.Option("--retrain", help="Train even if the run has a record.")] = False,
@@ -74,7 +102,7 @@ def run(
 @app.command()
 def reproduce(
     notebooks: Annotated[list[str] | None, typer.Argument(help="Names or paths; all by default.")] = None,
-    profile: Profile = "standard",
+    profile: Annotated[str | None, typer.Option(help=f"By default, each notebook's own. {PROFILE_HELP}")] = None,
     device: Device = "auto",
     output_dir: OutputDir = Path("output"),
     parameters: Annotated[
@@ -91,9 +119,10 @@ def reproduce(
     if scheduler is not None and jobs > 1:
         raise KgalignError("Give --jobs or --scheduler, not both. A cluster trains one run on each of its workers.")
     from kgalign.experiments import batch, workers
+    from kgalign.report.pages import write_report
 
-    common = {"profile": profile, "device": device, "output_dir": str(output_dir.expanduser().resolve())}
-    given = common | _assignments(parameters)
+    common = {"device": device, "output_dir": str(output_dir.expanduser().resolve())}
+    given = common | ({"profile": profile} if profile else {}) | _assignments(parameters)
     if scheduler is None:
         succeeded = batch.reproduce(notebooks or [], given, workers.Processes(jobs), dry_run)
     else:
@@ -101,6 +130,8 @@ def reproduce(
 
         with connect(scheduler) as cluster:
             succeeded = batch.reproduce(notebooks or [], given, cluster, dry_run)
+    if not dry_run and (report := write_report(Path(given["output_dir"]))):
+        print(f"The report is {report}.")
     if not succeeded:
         raise typer.Exit(1)
 
@@ -122,39 +153,48 @@ def verify(
 
 @app.command()
 def align(
-    source: Annotated[Path, typer.Argument(help="Triples as TSV, CSV, Parquet or RDF, or a benchmark folder.")],
+    context: typer.Context,
+    source: Annotated[Path, typer.Argument(help="A table, an RDF file, or a benchmark's folder or archive.")],
     target: Annotated[Path, typer.Argument(help="The other graph; for a benchmark, the same folder again.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="Links: .tsv, .csv, .nt, .rdf or .sssom.tsv.")],
     seeds: Annotated[Path | None, typer.Option(help="Links that are known.")] = None,
     rejected: Annotated[Path | None, typer.Option(help="Pairs that are known not to match.")] = None,
+    decisions: Annotated[Path | None, typer.Option(help="The pairs that a review accepted and rejected.")] = None,
     candidates: Annotated[Path | None, typer.Option(help="Also write each source's ten best.")] = None,
-    relations: Annotated[Path | None, typer.Option(help="Also write the matched relations.")] = None,
-    method: str = "evidence",
-    profile: Profile = "standard",
-    settings: Assignments = None,
-    signals: Annotated[list[str] | None, typer.Option(help="Any of structure,names,values.")] = None,
-    min_confidence: Annotated[float, typer.Option(help="Links below this are left out.")] = 0.5,
-    classes: Annotated[list[str] | None, typer.Option("--class", help="Link entities of this type only.")] = None,
-    columns: Annotated[list[str] | None, typer.Option(help="A header's names: HEAD,RELATION,TAIL.")] = None,
-    attributes: Annotated[list[str] | None, typer.Option("--attribute", help="A relation to literals.")] = None,
+    relations: Annotated[Path | None, typer.Option(help="Also write the matched relations and attributes.")] = None,
+    id: Annotated[list[str] | None, _option("id")] = None,
+    columns: Annotated[list[str] | None, _option("columns")] = None,
+    attributes: Annotated[list[str] | None, _option("attributes", "--attribute")] = None,
     source_attributes: Annotated[Path | None, typer.Option(help="Attribute triples, or such relations.")] = None,
     target_attributes: Annotated[Path | None, typer.Option(help="The same for the target.")] = None,
-    source_base: Annotated[str, typer.Option(help="Goes before identifiers that are not IRIs, in RDF.")] = "",
-    target_base: Annotated[str, typer.Option(help="The same for the target.")] = "",
-    encoder: Annotated[str | None, typer.Option(help="A sentence-transformers model's name or folder.")] = None,
-    device: Device = "auto",
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Of the random numbers.")] = 0,
+    format: Annotated[list[str] | None, _option("format")] = None,
+    skip_bad_lines: Annotated[bool, _option("skip_bad_lines")] = False,
+    classes: Annotated[list[str] | None, _option("classes", "--class")] = None,
+    signals: Annotated[list[str] | None, _option("signals")] = None,
+    many_to_one: Annotated[bool, _option("many_to_one")] = False,
+    must_agree: Annotated[list[str] | None, _option("must_agree")] = None,
+    min_confidence: Annotated[float, _option("min_confidence")] = Options().min_confidence,
+    encoder: Annotated[str | None, _option("encoder")] = None,
+    source_base: Annotated[str, _option("source_base")] = "",
+    target_base: Annotated[str, _option("target_base")] = "",
+    method: Annotated[str, typer.Option(help="Others than evidence use structure alone, and need seeds.")] = "evidence",
+    profile: Profile = "standard",
+    settings: Assignments = None,
+    device: Annotated[str, _option("device")] = "auto",
+    seed: Annotated[int, _option("seed")] = 0,
 ) -> None:
-    """Align your own two graphs, and write the links with their confidence."""
-    from kgalign.aligning import export
+    """Align your own two graphs, ontologies or tables, and write the links with their confidence."""
+    from kgalign.io import export
 
-    export.format_of(output, export.LINKS)
+    export.writer_of(output, export.LINKS)
     for path in filter(None, (candidates, relations)):
-        export.format_of(path, export.TABLES)
-    inputs = (source, target, seeds, rejected, source_attributes, target_attributes)
+        export.writer_of(path, export.TABLES)
+    inputs = (source, target, seeds, rejected, decisions, source_attributes, target_attributes)
     export.check_outputs(filter(None, (output, candidates, relations)), filter(None, inputs))
     if relations and method != "evidence":
         raise KgalignError("Only the method evidence matches relations.")
+    if decisions and not decisions.exists():
+        raise KgalignError(f"Cannot read {decisions}: No such file or directory.")
 
     from kgalign.aligning import aligner
 
@@ -163,21 +203,13 @@ def align(
         target,
         seeds,
         rejected=rejected,
+        decisions=decisions,
+        source_attributes=source_attributes,
+        target_attributes=target_attributes,
         method=method,
         profile=profile,
         settings=_assignments(settings),
-        signals=signals,
-        min_confidence=min_confidence,
-        classes=classes or (),
-        columns=columns or (),
-        attributes=attributes or (),
-        source_attributes=source_attributes,
-        target_attributes=target_attributes,
-        source_base=source_base,
-        target_base=target_base,
-        encoder=encoder,
-        device=device,
-        seed=seed,
+        **{name: context.params[name] for name in Options.model_fields},
     )
     alignment.write(output, candidates, relations)
     print(f"{alignment.summary()}\nWrote {len(alignment.links):,} links, seeds included, to {output}.")
@@ -185,18 +217,25 @@ def align(
 
 @app.command()
 def evaluate(
-    links: Path,
-    reference: Path,
+    links: Annotated[Path, typer.Argument(help="The links to score.")],
+    reference: Annotated[Path, typer.Argument(help="The right links.")],
     seeds: Annotated[Path | None, typer.Option(help="Leave these links out of both.")] = None,
     complete: Annotated[bool, typer.Option("--complete", help="Count all links that it lacks as wrong.")] = False,
+    format: Annotated[str | None, typer.Option(help="Of a file whose ending names none or the wrong one.")] = None,
+    skip_bad_lines: Annotated[bool, _option("skip_bad_lines")] = False,
 ) -> None:
     """Score links against a reference. A link is judged if the reference has its source or its target."""
     from kgalign.aligning import evaluation
 
-    print(evaluation.evaluate(links, reference, seeds=seeds, complete=complete))
+    print(
+        evaluation.evaluate(
+            links, reference, seeds=seeds, complete=complete, format=format, skip_bad_lines=skip_bad_lines
+        )
+    )
 
 
 def main() -> None:
+    """Run the command. An error that the user can put right is printed without a traceback."""
     try:
         app()
     except (KgalignError, OSError) as error:

@@ -19,10 +19,16 @@ class DivergedError(KgalignError):
 
 
 def unknown(kind: str, name: object, valid: Iterable[object]) -> KgalignError:
+    """The error for a name that is not among the valid ones.
+
+    >>> print(unknown("pool", "some", ["test", "all"]))
+    Unknown pool 'some'. Valid: test, all.
+    """
     return KgalignError(f"Unknown {kind} '{name}'. Valid: {', '.join(map(str, valid))}.")
 
 
 def lookup(kind: str, name: str, options: Mapping[str, T]) -> T:
+    """`options[name]`, or the error that lists the valid names."""
     if name not in options:
         raise unknown(kind, name, options)
     return options[name]

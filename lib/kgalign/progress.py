@@ -23,11 +23,16 @@ class LogLines(tqdm):
         super().__init__(mininterval=LOG_INTERVAL_SECONDS, delay=LOG_INTERVAL_SECONDS, **options)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        """Print a whole line in place of redrawing."""
         if msg is None and self.n:
             print(self, file=sys.stderr, flush=True)
 
 
 def progress_bar(description: str, **options: Any) -> tqdm:
+    """A bar that suits where the program runs: a widget in JupyterLab, a line in a terminal, or lines in a log.
+
+    `options` go to tqdm. Without a `unit`, the bar shows the share done and the time left; move it with `show`.
+    """
     if "unit" not in options:  # steps may be fractions, so only the share is shown
         options["total"] = 1
         options["miniters"] = 0  # or else, after one slow step, tqdm skips the next ones
@@ -42,6 +47,7 @@ def progress_bar(description: str, **options: Any) -> tqdm:
 
 
 def show(bar: tqdm, done: float, total: int) -> None:
+    """Move the bar to `done` of `total`. The total may change between calls."""
     if bar.total != total:
         bar.reset(total)  # a notebook's widget learns its length only this way
     bar.update(done - bar.n)

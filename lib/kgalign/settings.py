@@ -1,5 +1,10 @@
-"""Frozen, validated settings: the base of methods, protocols and notebook parameters."""
+"""Frozen, validated settings: the base of methods, protocols, options and notebook parameters.
 
+A setting is described once, in the string below its field. `--help`, the manual's tables and `?` all read that.
+"""
+
+import inspect
+import textwrap
 from typing import Annotated, Any, Self
 
 import yaml
@@ -10,9 +15,15 @@ from kgalign.errors import KgalignError, unknown
 Share = Annotated[float, Field(ge=0, le=1)]
 ProperShare = Annotated[float, Field(ge=0, lt=1)]
 
+ADDED = "added after the first release"
+"""Marks a field, as `Annotated[int, ADDED]`, whose default keeps the earlier behaviour.
+
+At its default such a field is left out of a run's key, so that checkpoints and kept models are still found.
+"""
+
 
 def parsed(value: Any) -> Any:
-    """papermill's `-p` hands a list or a mapping over as text."""
+    """The list or mapping that a text spells. papermill's `-p` hands both over as text."""
     try:
         return yaml.load(value, yaml.BaseLoader) if isinstance(value, str) else value
     except yaml.YAMLError:
@@ -20,7 +31,11 @@ def parsed(value: Any) -> Any:
 
 
 def listed(value: Any) -> list[Any]:
-    """A list from a list, `[a, b]`, `a,b` or a single value, without repeats."""
+    """A list without repeats, from a list, its spelling, or a single value.
+
+    >>> listed("[a, b]"), listed("a,b,a"), listed(3)
+    (['a', 'b'], ['a', 'b'], [3])
+    """
     value = parsed(value) if value != "" else []
     if isinstance(value, str):
         value = [part.strip() for part in value.split(",")]
@@ -28,14 +43,27 @@ def listed(value: Any) -> list[Any]:
     return [item for place, item in enumerate(values) if item not in values[:place]]
 
 
+def spelt(value: Any) -> str:
+    """A setting's value as `--set` takes it.
+
+    >>> spelt(None), spelt(True), spelt(0.5)
+    ('none', 'true', '0.5')
+    """
+    return f"{value:g}" if isinstance(value, float) else str(value).lower()
+
+
 def _is_none(value: Any) -> bool:
     return isinstance(value, str) and value.lower() in ("none", "null")
 
 
 class Settings(BaseModel):
-    """Fields are converted from text (`"false"`, `"1e-3"`), as a shell or papermill hands them over."""
+    """Named values that are checked once and never change.
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    Fields are converted from text (`"false"`, `"1e-3"`), as a shell or papermill hands them over. An unknown
+    name or a bad value raises a `KgalignError` that says what is valid.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     def __init__(self, **values: Any) -> None:
         try:
@@ -48,9 +76,43 @@ class Settings(BaseModel):
             raise KgalignError(f"Bad value {problem['input']!r} for '{field}'. {problem['msg']}.") from None
 
     @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if cls.model_fields:
+            cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{cls.described()}".strip()
+
+    @classmethod
+    def descriptions(cls) -> dict[str, str]:
+        """Each setting's description. A subclass that only changes a default keeps the description of its base."""
+        found = dict.fromkeys(cls.model_fields, "")
+        for base in reversed(cls.__mro__):
+            for name, field in getattr(base, "model_fields", {}).items():
+                if field.description and name in found:
+                    found[name] = " ".join(field.description.split())
+        return found
+
+    @classmethod
+    def described(cls, heading: str = "Attributes") -> str:
+        """A section of a docstring that lists every setting with its default."""
+        lines = [f"{heading}:"]
+        for name, description in cls.descriptions().items():
+            field = cls.model_fields[name]
+            default = "" if field.is_required() else f" Default: {field.default!r}."
+            entry = f"{name}: {description}{default}"
+            lines.append(textwrap.fill(entry, 100, initial_indent=" " * 4, subsequent_indent=" " * 8))
+        return "\n".join(lines)
+
+    @classmethod
     def defaults(cls) -> dict[str, Any]:
         """Each setting's default, as a record stores it."""
         return cls.model_construct().model_dump(mode="json")
 
+    def identifying(self) -> dict[str, Any]:
+        """The settings that go into a run's key: all but the `ADDED` ones that are at their defaults."""
+        added = {name for name, field in type(self).model_fields.items() if ADDED in field.metadata}
+        defaults = self.defaults()
+        values = self.model_dump(mode="json")
+        return {name: value for name, value in values.items() if name not in added or value != defaults[name]}
+
     def changed(self, **changes: Any) -> Self:
+        """A copy with some settings changed, checked like a new one."""
         return type(self)(**{**dict(self), **changes})

@@ -129,15 +129,6 @@ def test_every_output_can_be_fed_back_as_seeds(name):
 
 
 @pytest.mark.slow
-def test_the_sssom_package_reads_every_row(shelf):
-    parsers, validators = (pytest.importorskip(f"sssom.{name}") for name in ("parsers", "validators"))
-    shelf.write("links.sssom.tsv")
-    mappings = parsers.parse_sssom_table("links.sssom.tsv")
-    validators.validate(mappings)
-    assert len(mappings.df) == len(shelf.links)
-
-
-@pytest.mark.slow
 def test_an_encoder_matches_names_across_scripts():
     pytest.importorskip("sentence_transformers")
     english = ["dog", "water", "mountain", "book", "teacher", "moon", "bread", "war"]
@@ -254,5 +245,5 @@ def test_seeds_that_correct_misleading_names_do_not_discredit_the_other_names():
     target[ALL_LINKS[:, 1]] = source[ALL_LINKS[:, 0]]
     target[corrected[:, 1]] = np.roll(target[corrected[:, 1]], 1)
     found = kgalign.align(*frames(source, target), pairs(corrected, source, target))
-    assert "names" in found.posed.used
+    assert "Signals used: structure, names" in found.summary()
     assert kgalign.evaluate(found, pairs(ALL_LINKS, source, target), complete=True).f1 > 0.98

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from kgalign import KgalignError
-from kgalign.data.benchmark import Protocol, pose
+from kgalign.data.benchmark import make_task
 from kgalign.data.generated import generate
 from kgalign.data.graph import distinct_rows
+from kgalign.data.protocol import Protocol
 
 BENCHMARK = generate(1000)
 SPLIT = BENCHMARK.folds[1]
@@ -18,7 +19,7 @@ def rows(links):
 
 @pytest.mark.parametrize("protocol", [{}, {"pool": "all"}, {"seed_ratio": 0.5}, {"wrong_seeds": 0.2}])
 def test_a_task_holds_no_test_link(protocol):
-    task, answers = pose(BENCHMARK, Protocol(**protocol))
+    task, answers = make_task(BENCHMARK, Protocol(**protocol))
     arrays = [value for field in fields(task) if isinstance(value := getattr(task, field.name), np.ndarray)]
     for array in arrays:
         if array.ndim == 2:
@@ -28,30 +29,30 @@ def test_a_task_holds_no_test_link(protocol):
 
 
 def test_tuning_scores_no_test_link():
-    task, answers = pose(BENCHMARK, Protocol(scored_on="validation"))
+    task, answers = make_task(BENCHMARK, Protocol(scored_on="validation"))
     assert rows(answers.links) == rows(SPLIT.validation)
     assert not rows(answers.links) & rows(task.seeds)
 
 
 def test_the_pools():
-    assert len(pose(BENCHMARK, Protocol())[1].targets) == len(SPLIT.test)
-    assert len(pose(BENCHMARK, Protocol(pool="all"))[1].targets) == 1000 - len(SPLIT.train)
+    assert len(make_task(BENCHMARK, Protocol())[1].targets) == len(SPLIT.test)
+    assert len(make_task(BENCHMARK, Protocol(pool="all"))[1].targets) == 1000 - len(SPLIT.train)
 
 
 def test_smaller_seed_ratios_are_parts_of_larger_ones():
-    small, large = (pose(BENCHMARK, Protocol(seed_ratio=ratio))[0].seeds for ratio in (0.1, 0.4))
+    small, large = (make_task(BENCHMARK, Protocol(seed_ratio=ratio))[0].seeds for ratio in (0.1, 0.4))
     assert (len(small), len(large)) == (90, 360)
     assert rows(small) < rows(SPLIT.train) < rows(large)
 
 
 def test_exactly_the_asked_share_of_seeds_is_wrong():
-    seeds = pose(BENCHMARK, Protocol(wrong_seeds=0.2))[0].seeds
+    seeds = make_task(BENCHMARK, Protocol(wrong_seeds=0.2))[0].seeds
     assert len(rows(seeds) - rows(SPLIT.train)) == 54
     assert set(seeds[:, 1]) == set(SPLIT.train[:, 1])
 
 
 def test_held_out_seeds_are_no_longer_seeds():
-    task = pose(BENCHMARK, Protocol())[0]
+    task = make_task(BENCHMARK, Protocol())[0]
     without = type(task)(**{**vars(task), "validation": task.validation[:0]}).with_validation()
     assert len(without.validation) == 27
     assert rows(without.seeds) == rows(task.seeds) - rows(without.validation)

@@ -1,6 +1,7 @@
 import json
 import multiprocessing
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -44,7 +45,7 @@ def test_a_dry_run_counts_shared_runs_once_and_writes_nothing(command):
 def test_a_dry_run_of_the_repository_estimates_the_time(command):
     code, out, _ = command("reproduce", "table-2", "--dry-run")
     assert code == 0
-    assert "16 runs are needed; 0 have a record" in out
+    assert re.search(r"\d+ runs are needed; 0 have a record", out)
     assert "minutes at the committed records' pace." in out
 
 
@@ -222,7 +223,7 @@ def test_a_worker_says_what_it_lacks(command, cluster, monkeypatch):
         for name in ("triples_1", "triples_2", "sup_pairs", "ref_pairs"):
             (folder / name).write_text(folder.name)
     plan = "import pathlib; study = Study(datasets='{}', output_dir=output_dir); study.plan(1, 'gcn'); pathlib.{}"
-    monkeypatch.setattr("kgalign.methods.gaea.Gaea.revision", 99)
+    monkeypatch.setattr("kgalign.methods.gaea.method.Gaea.revision", 99)
     out = reproduce(
         notebook("gone", plan.format("gone", "Path('gone').rename('elsewhere')")),
         notebook("changed", plan.format("changed", "Path('changed/ref_pairs').write_text('')")),

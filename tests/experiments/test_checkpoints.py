@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 import kgalign
-from kgalign.methods import METHODS
-from kgalign.parts import checkpoints
+from kgalign.methods import METHODS, checkpoints
 
 RUN = {"profile": "smoke", "device": "cpu"}
 
@@ -22,9 +21,9 @@ def outcome(record):
 def interrupt(monkeypatch, method, after, **options):
     save = checkpoints.Checkpoint.save_if_due
 
-    def save_and_stop(checkpoint, parts, done):
+    def save_and_stop(checkpoint, parts, runtime, done):
         if done == after:
-            save(checkpoint, parts, done)
+            save(checkpoint, parts, runtime, done)
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -55,7 +54,7 @@ def test_an_interrupted_run_ends_as_a_whole_one(method, after, settings, monkeyp
     whole = kgalign.run(method, "demo-300", output_dir="whole", settings=settings, **RUN)
     interrupt(monkeypatch, method, after, settings=settings)
     rounds = []
-    monkeypatch.setattr(checkpoints.Checkpoint, "save_if_due", lambda _, parts, done: rounds.append(done))
+    monkeypatch.setattr(checkpoints.Checkpoint, "save_if_due", lambda _, parts, runtime, done: rounds.append(done))
     resumed = kgalign.run(method, "demo-300", settings=settings, **RUN)
     assert outcome(resumed.record) == outcome(whole.record)
     assert all(done > after for done in rounds)
@@ -72,19 +71,33 @@ def test_a_run_resumes_on_a_gpu(monkeypatch):
     assert resumed.history["loss"].tolist() == pytest.approx(whole.history["loss"].tolist(), rel=0.01)
 
 
-def test_a_damaged_checkpoint_is_named(monkeypatch):
-    interrupt(monkeypatch, "lightea", 1)
+@pytest.mark.parametrize("place", [0.001, 0.5, 0.999, None])
+def test_a_damaged_checkpoint_starts_the_run_again_with_a_message(place, monkeypatch, capsys):
+    whole = kgalign.run("gcn", "demo-300", output_dir="whole", **RUN)
+    interrupt(monkeypatch, "gcn", 3)
     (path,) = Path().glob("output/checkpoints/*/*")
-    path.write_bytes(path.read_bytes()[:100])
-    with pytest.raises(kgalign.KgalignError, match=f"{path.name} is not a usable checkpoint"):
-        kgalign.run("lightea", "demo-300", **RUN)
+    content = bytearray(path.read_bytes())
+    if place:
+        content[int(place * len(content))] ^= 1
+    path.write_bytes(content if place else content[:100])
+    again = kgalign.run("gcn", "demo-300", **RUN)
+    assert f"{path.name} is damaged, so the run starts again" in capsys.readouterr().err
+    assert outcome(again.record) == outcome(whole.record)
+
+
+def test_a_checkpoint_without_a_checksum_of_its_own_is_still_resumed(monkeypatch, capsys):
+    interrupt(monkeypatch, "gcn", 3)
+    (path,) = Path().glob("output/checkpoints/*/*")
+    path.write_bytes(path.read_bytes()[: -checkpoints.TRAILER_BYTES])
+    kgalign.run("gcn", "demo-300", **RUN)
+    assert "Resuming after round 3" in capsys.readouterr().err
 
 
 @pytest.mark.slow
 def test_a_killed_command_resumes_to_the_same_result(command):
     words = ["run", "rpalign", "demo", "--profile", "smoke", "--device", "cpu", "--set", "iterations=30"]
     eager = (
-        "from kgalign.parts import checkpoints; checkpoints.SECONDS_BETWEEN = 0; from kgalign.cli import main; main()"
+        "from kgalign.methods import checkpoints; checkpoints.SECONDS_BETWEEN = 0; from kgalign.cli import main; main()"
     )
     with subprocess.Popen([sys.executable, "-c", eager, *words]) as process:
         while process.poll() is None and not list(Path().glob("output/checkpoints/*/*.pt")):

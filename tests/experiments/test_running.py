@@ -12,7 +12,7 @@ import kgalign
 from kgalign import KgalignError
 from kgalign.experiments.record import Record
 from kgalign.files import replacing
-from kgalign.methods.plain_encoders import Gcn
+from kgalign.methods.baselines.gcn_gat import Gcn
 
 QUICK = ("run", "gcn", "demo-300", "--profile", "smoke")
 
@@ -61,7 +61,7 @@ def test_json_prints_the_record_alone(command):
         ((*QUICK, "--set", "rate=fast"), "Bad value 'fast' for 'rate'"),
         ((*QUICK, "--set", "rate"), "Expected KEY=VALUE"),
         (("run", "rpalign", "demo", "--set", "model=rotate"), "'protate', 'transe', 'distmult' or 'complex'"),
-        (("run", "gcn", "demo", "--profile", "quick"), "Valid: standard, paper, smoke"),
+        (("run", "gcn", "demo", "--profile", "quick"), "Valid: standard, faithful, paper, smoke"),
         ((*QUICK, "--fold", "6"), "Valid: 1, 2, 3, 4, 5"),
         ((*QUICK, "--pool", "some"), "'test' or 'all'"),
         ((*QUICK, "--seed", "-1"), "Bad seed"),
@@ -169,3 +169,32 @@ def test_verify_agrees_with_a_true_record_and_not_with_a_doctored_one(command):
 def test_help_imports_no_heavy_library():
     code = "import sys, kgalign.cli; print(*sorted({'torch', 'numpy', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b""
+
+
+def test_runs_of_two_classes_of_one_name_both_keep_their_records():
+    for power in (1, 2):
+
+        class Mine(kgalign.Method):
+            def fit(self, task, runtime, power=power):
+                source, target = (
+                    torch.tensor(graph.degrees[:, None] ** power * 1.0) for graph in (task.source, task.target)
+                )
+                return kgalign.EmbeddingScorer(source, target, "l1")
+
+        kgalign.run(Mine(), "demo-300")
+    assert len(list(Path().glob("output/own-runs/*/*.json"))) == 2
+
+
+def test_a_record_from_before_a_setting_was_added_is_reused():
+    kgalign.run("gcn", "demo-300", profile="smoke")
+    (path,) = Path().glob("output/runs/*/*")
+    stored = json.loads(path.read_text())
+    del stored["settings"]["dropout"]
+    path.unlink()
+    path.with_name("demo-300-000000000000-cpu.json").write_text(json.dumps(stored))
+    assert kgalign.run("gcn", "demo-300", profile="smoke", device="cpu").reused
+    assert not kgalign.run("gcn", "demo-300", profile="smoke", settings={"dropout": 0.1}).reused
+
+
+def test_help_lists_a_methods_settings(command):
+    assert "drop_rate=0.1" in command("run", "gaea", "--help")[1]

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import nbformat
@@ -46,6 +47,7 @@ def test_pip_installs_the_commands_outside_the_checkout(route, scripts, clone):
     if route == "wheel":
         call(pip, "wheel", "--no-deps", "--wheel-dir", "dist", clone)
         (source,) = Path("dist").glob("kgalign-*.whl")
+        assert all(name.startswith("kgalign") for name in zipfile.ZipFile(source).namelist())
     call(pip, "install", "--no-compile", "--constraint", clone / "constraints.txt", source)
     assert list(scripts.parent.glob("lib/*/site-packages/kgalign-*.dist-info/licenses/LICENSE"))
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from kgalign.errors import DivergedError
-from kgalign.matching import decoders, scorers
+from kgalign.errors import DivergedError, KgalignError
+from kgalign.matching import decoders
 from kgalign.matching.metrics import calibration, ranks_of
-from kgalign.matching.scorers import EmbeddingScorer, ListScorer
+from kgalign.matching.scorers import ListScorer
+from kgalign.matching.search import EmbeddingScorer
 from kgalign.matching.selection import resolve_conflicts
 
 
@@ -48,7 +49,7 @@ def test_metrics_are_the_mean_over_all_ways_to_break_ties(seed):
 
 @pytest.mark.parametrize("similarity", ["dot", "l1", "sine"])
 def test_the_blockwise_search_agrees_with_a_dense_one(similarity, monkeypatch):
-    monkeypatch.setattr(scorers, "BLOCK_CELLS", 100)
+    monkeypatch.setattr("kgalign.matching.search.BLOCK_CELLS", 100)
     source, target = torch.randn(30, 8), torch.randn(40, 8)
     gaps = source[:, None] - target
     dense = {"dot": source @ target.T, "l1": -gaps.abs().sum(2), "sine": -gaps.sin().abs().sum(2)}[similarity]
@@ -99,3 +100,8 @@ def test_conflicts_go_to_the_higher_score_and_losers_may_try_again():
 def test_calibration_error_of_a_hand_worked_case():
     found = calibration(np.array([0.95, 0.95, 0.25, 0.25]), np.array([1.0, 0.0, 0.0, 0.0]))
     assert found["error"] == pytest.approx((0.45 + 0.25) / 2)
+
+
+def test_an_unknown_similarity_is_refused():
+    with pytest.raises(KgalignError, match=r"Unknown similarity 'cosine'\. Valid: dot"):
+        EmbeddingScorer(torch.ones(1, 2), torch.ones(1, 2), "cosine")

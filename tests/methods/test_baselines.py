@@ -8,12 +8,12 @@ import torch
 from torch.nn.functional import normalize
 
 from kgalign.data.graph import Task, no_links
+from kgalign.data.triples import with_inverses
 from kgalign.methods import method_class
-from kgalign.methods.imea.reasoning import Reasoner
-from kgalign.methods.lightea import Views
-from kgalign.methods.translation.iptranse import paths
-from kgalign.parts.runtime import Runtime
-from kgalign.parts.seeding import with_inverses
+from kgalign.methods.baselines.imea_reasoning import Reasoner
+from kgalign.methods.baselines.iptranse import paths
+from kgalign.methods.baselines.lightea import Views
+from kgalign.methods.runtime import Runtime
 
 
 def encoder_of(method, task, **settings):

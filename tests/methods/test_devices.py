@@ -8,8 +8,8 @@ from torch.overrides import TorchFunctionMode
 
 from kgalign.methods import METHODS, method_class
 from kgalign.methods.epochs import EpochMethod
-from kgalign.methods.rpalign.training import RpAlign
-from kgalign.parts.runtime import Runtime
+from kgalign.methods.rpalign.method import RpAlign
+from kgalign.methods.runtime import Runtime
 
 READS = {"item", "tolist", "numpy", "cpu", "__bool__", "__int__", "__float__", "__index__"}
 SIZED_BY_VALUES = {"nonzero", "bincount", "unique", "unique_consecutive", "masked_select", "repeat_interleave"}
@@ -31,8 +31,8 @@ class Waits(TorchFunctionMode):
 
 
 @pytest.mark.parametrize("name", [name for name in METHODS if issubclass(method_class(name), EpochMethod)])
-def test_an_epoch_keeps_to_its_device_and_waits_only_to_size_a_subgraph(name, posed, monkeypatch):
-    encoder = method_class(name).configured("smoke").encoder(posed[0], Runtime())
+def test_an_epoch_keeps_to_its_device_and_waits_only_to_size_a_subgraph(name, small_task, monkeypatch):
+    encoder = method_class(name).configured("smoke").encoder(small_task[0], Runtime())
     for optimiser in encoder.optimisers.values():  # they count their steps on the host, at no wait
         monkeypatch.setattr(optimiser, "step", lambda: None)
     # A tensor made without naming its device lands on `meta`, and fails when it meets the model's.
@@ -43,13 +43,13 @@ def test_an_epoch_keeps_to_its_device_and_waits_only_to_size_a_subgraph(name, po
 
 
 @pytest.mark.parametrize("settings", [{}, {"filtered": True, "distance": "absolute", "width": 8}])
-def test_rpaligns_waits_do_not_grow_with_its_steps(settings, posed):
-    task, counts = posed[0], []
+def test_rpaligns_waits_do_not_grow_with_its_steps(settings, small_task):
+    task, counts = small_task[0], []
     for steps in (2, 30):
         method, runtime = RpAlign.configured("smoke", steps=steps, **settings), Runtime()
-        model, triples = method._model(task, runtime), task.joint_triples()
+        model, triples = method.initial_model(task, runtime), task.joint_triples()
         with torch.device("meta"), Waits() as waits:
-            method._train(model, triples, triples[:9, [0, 2, 0]], 1, task, runtime)
+            method.learn(model, triples, triples[:9, [0, 2, 0]], 1, task, runtime)
         counts.append(waits.counts)
     assert counts[0] == counts[1]
     assert counts[0]["item"]

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import kgalign
-from kgalign.methods import METHODS, method_class
-from kgalign.methods.base import PROFILES
+from kgalign.methods import METHODS, PROFILES, method_class
 
 
 def run(method, dataset="demo-300", **options):

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ import torch
 from scipy.sparse import csr_array
 
 import kgalign
-from kgalign.data.benchmark import Benchmark, Protocol, Split, pose
+from kgalign.data.benchmark import Benchmark, Split, make_task
 from kgalign.data.description import twin_ceiling
 from kgalign.data.generated import generate
 from kgalign.data.graph import Task, no_links
+from kgalign.data.protocol import Protocol
 from kgalign.methods.base import fit
 from kgalign.methods.evidence import gathering, proposing
 from kgalign.methods.evidence.competition import compete, missing_edge_costs
@@ -22,7 +24,8 @@ from kgalign.methods.evidence.method import Evidence, trust_in
 from kgalign.methods.evidence.proposing import Profiles, profiles
 from kgalign.methods.evidence.relations import NEGLIGIBLE, match_relations
 from kgalign.methods.evidence.structure import Beliefs, Structure
-from kgalign.parts.runtime import Runtime
+from kgalign.methods.evidence.terms import values_of
+from kgalign.methods.runtime import Runtime
 
 SIZE, GAIN, FLOOR = 14, 1000, 0.02
 
@@ -91,18 +94,24 @@ def test_competition_agrees_with_the_dense_iteration():
     assert beliefs.sum(axis=0).max() < 1 > beliefs.sum(axis=1).max()
 
 
-def test_profiles_of_a_copied_graph_propose_each_entitys_copy(posed):
-    graph = Structure.of(posed[0].source)
+def test_profiles_of_a_copied_graph_propose_each_entitys_copy(small_task):
+    graph = Structure.of(small_task[0].source)
     everyone, mass = np.arange(graph.size), (np.arange(graph.size) % 3 == 0) * 1.0
     weights = match_relations(graph, graph, everyone, mass).weights
     found = profiles((graph, graph), weights, everyone, mass, (1, 2, 3, 4), 64, np.random.default_rng(0))
     assert (found.search(everyone, everyone, np.zeros(graph.size), 1)[:, 0] == everyone).mean() > 0.9
-    assert found.terms(*[graph.degrees.argmax()] * 2) == pytest.approx([1, 2, 3, 4], rel=0.03)
+    hub = np.array([graph.degrees.argmax()])
+    terms = [
+        values_of(partial(found.add_scores, name), hub, hub[:, None].astype(np.int32)).item()
+        for name in proposing.PROFILE_NAMES
+    ]
+    assert terms == pytest.approx([1, 2, 3, 4], rel=0.03)
 
 
 @pytest.mark.parametrize("in_bytes", [True, False])
 def test_profile_scores_and_search_agree_with_the_dense_product(monkeypatch, in_bytes):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_vnni": in_bytes})
+    monkeypatch.setattr(proposing, "get_host_cpu_features", lambda: {"avx512vnni": in_bytes})
+    monkeypatch.setattr(proposing, "SMALL_SEARCH", 0)
     monkeypatch.setattr(proposing, "BLOCK_CELLS", 1)
     rng = np.random.default_rng(0)
     found = Profiles(*rng.integers(-127, 128, (2, 150, 40), dtype=np.int8), unit=1e-4)
@@ -111,7 +120,8 @@ def test_profile_scores_and_search_agree_with_the_dense_product(monkeypatch, in_
     best = targets[np.argsort((penalties - plain)[sources][:, targets])[:, :5]]
     assert (found.search(sources, targets, penalties, 5) == best).all()
     scores = np.ones(best.shape)
-    found.add_scores(sources, best.astype(np.int32), scores)
+    for name in proposing.PROFILE_NAMES:
+        found.add_scores(name, sources, best.astype(np.int32), scores)
     assert scores == pytest.approx(1 + plain[sources[:, None], best])
 
 
@@ -124,11 +134,11 @@ def test_beliefs_keep_the_likeliest_targets_of_the_given_sources():
     assert (before.targets == 9).all()
 
 
-def test_the_number_of_threads_changes_nothing(posed, monkeypatch):
+def test_the_number_of_threads_changes_nothing(small_task, monkeypatch):
     found = []
     for threads in (1, 3):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        found.append(fit(Evidence(), posed[0], Runtime()))
+        found.append(fit(Evidence(), small_task[0], Runtime()))
     assert np.array_equal(found[0].pairs, found[1].pairs)
     assert np.array_equal(found[0].scores, found[1].scores)
 
@@ -154,15 +164,15 @@ def test_trust_falls_only_when_confident_beliefs_are_contradicted():
 @pytest.mark.parametrize("protocol", [{}, {"wrong_seeds": 0.2}, {"wrong_seeds": 1}])
 def test_confidence_is_honest_with_unmatched_entities_and_wrong_seeds(protocol):
     benchmark = generate(2000)
-    task, _ = pose(benchmark, Protocol(pool="all", **protocol))
+    task, _ = make_task(benchmark, Protocol(pool="all", **protocol))
     best = fit(Evidence(), task, Runtime()).top_k(task.source_candidates, task.target_candidates, 1)
     truth = dict(np.concatenate([benchmark.folds[1].test, benchmark.folds[1].validation]).tolist())
     right = [truth.get(source) == target for source, target in zip(best.sources, best.targets[:, 0], strict=True)]
     assert best.scores.clip(0).mean() == pytest.approx(np.mean(right), abs=0.05)
 
 
-def test_an_explanation_adds_up_to_the_score_that_the_kernel_gave(posed):
-    task, answers = posed
+def test_an_explanation_adds_up_to_the_score_that_the_kernel_gave(small_task):
+    task, answers = small_task
     scorer = fit(Evidence(), task, Runtime())
     state = scorer.propagation
     links = answers.links[:20]
@@ -189,8 +199,8 @@ def test_a_hub_of_100_000_neighbours_proposes_nothing_and_still_counts(graph_of)
     assert "e0" in scorer.explain("e3", "e3").terms["source neighbour"].tolist()
 
 
-def test_nothing_to_match_is_no_error(posed):
-    task = posed[0]
+def test_nothing_to_match_is_no_error(small_task):
+    task = small_task[0]
     for changes in ({"source_candidates": task.seeds[:0, 0]}, {"target_candidates": task.seeds[:0, 0]}):
         assert not len(fit(Evidence(), replace(task, **changes), Runtime()).pairs)
 

@@ -1,14 +1,16 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 
 from kgalign.data.graph import counterparts, no_links
+from kgalign.data.triples import swapped_triples
 from kgalign.matching.scorers import Ranking
 from kgalign.methods.base import fit
 from kgalign.methods.rpalign import augmentation, self_training
-from kgalign.methods.rpalign.training import RpAlign
-from kgalign.parts.runtime import Runtime
-from kgalign.parts.seeding import swapped_triples
+from kgalign.methods.rpalign.method import RpAlign
+from kgalign.methods.runtime import Runtime
 
 # Source: entities 0 to 3 and relations 0, 1. Target: entities 4 to 7 and relations 2, 3.
 TRIPLES = np.array([[0, 0, 1], [1, 0, 2], [2, 1, 3], [4, 2, 5], [5, 2, 6], [4, 3, 5], [6, 3, 7]])
@@ -60,7 +62,9 @@ RANKING = Ranking(np.arange(3), np.array([[0, 1], [0, 3], [2, 1]]), np.array([[9
 
 def propose(older=None, scores=(), by_lead=False, choices=1):
     older = no_links() if older is None else np.array(older)
-    return self_training.propose(RANKING, older, np.array(scores), by_lead, choices).tolist()
+    scorer = SimpleNamespace(pair_scores=lambda pairs: np.array(scores))
+    method = RpAlign(confidence="lead" if by_lead else "score", choices=choices)
+    return method.pseudo_labels(scorer, RANKING, older, share=1).tolist()
 
 
 def test_a_conflict_goes_to_the_higher_score():
@@ -75,7 +79,7 @@ def test_an_older_pair_stays_only_if_nothing_better_replaces_it():
 
 def test_rivals_are_near_pairs_that_contradict_a_link():
     near = np.array([[0, 4], [0, 5], [3, 4], [3, 7]])
-    assert rows(self_training.rivals(near, LINKS[:1], 8)) == {(0, 4, 5), (4, 0, 3)}
+    assert rows(self_training.hard_negatives(near, LINKS[:1], 8)) == {(0, 4, 5), (4, 0, 3)}
 
 
 def train(task, profile="smoke", **settings):
@@ -101,24 +105,42 @@ def accuracy(scorer, answers):
         ({"model": "complex"}, None),
     ],
 )
-def test_each_variant_of_table_3_learns_and_lacks_only_its_part(posed, settings, absent):
-    scorer, history = train(posed[0], **settings)
-    assert accuracy(scorer, posed[1]) > 0.06
+def test_each_variant_of_table_3_learns_and_lacks_only_its_part(small_task, settings, absent):
+    scorer, history = train(small_task[0], **settings)
+    assert accuracy(scorer, small_task[1]) > 0.06
     for part in ("relation_triples", "swapped_triples", "pairs", "anchor_triples"):
         assert bool(history[-1].get(part)) == (part != absent)
 
 
-def test_the_paper_profile_learns_through_the_same_code(posed):
-    scorer, history = train(posed[0], "paper", width=32, margin=4, iterations=2, steps=700, rate=0.002)
+def test_the_paper_profile_learns_through_the_same_code(small_task):
+    scorer, history = train(small_task[0], "paper", width=32, margin=4, iterations=2, steps=700, rate=0.002)
     assert history[-1]["loss"] < history[0]["loss"]
     assert scorer.similarity == "sine"
     assert scorer.scale > 6 / 32 / 2  # the modulus is learned
-    assert accuracy(scorer, posed[1]) > 0.06
+    assert accuracy(scorer, small_task[1]) > 0.06
 
 
-def test_prediction_is_the_score_of_the_anchor_triple(posed):
-    method, task = RpAlign.configured("smoke"), posed[0]
-    model = method._model(task, Runtime())
+def test_prediction_is_the_score_of_the_anchor_triple(small_task):
+    method, task = RpAlign.configured("smoke"), small_task[0]
+    model = method.initial_model(task, Runtime())
     phases = model.entities.weight[3] + model.relations.weight[-1] - model.entities.weight[task.source.size + 5]
     expected = method.margin * (1 - method.reach * (1 - torch.cos(phases)).mean())
-    assert method._scorer(model, task).pair_scores(np.array([[3, 5]]))[0] == pytest.approx(expected.item(), abs=1e-5)
+    assert method.predict(model, task).pair_scores(np.array([[3, 5]]))[0] == pytest.approx(expected.item(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("reading", "dropped"),
+    [("keep", []), ("mutual", [1, 2]), ("drop", [0, 1, 2, 3]), ("drop-attested", [1, 2, 3])],
+)
+def test_the_readings_of_conflicting_relations(reading, dropped):
+    # 0 and 1 both choose 4, but 1 on a single triple. 2 and 3 both choose 5, on several.
+    best, support = np.array([4, 4, 5, 5, 0, 3]), np.array([9, 1, 2, 6, 9, 6])
+    assert np.flatnonzero(augmentation.in_conflict(best, support, reading)).tolist() == dropped
+
+
+def test_phases_half_a_turn_apart_are_one_point_to_the_absolute_sine_and_to_its_cosine():
+    interaction = RpAlign.configured("paper", width=4).interaction()
+    rows = interaction.initial(1)
+    turned = rows + torch.pi / interaction.radians
+    torch.testing.assert_close(interaction.circle(rows), interaction.circle(turned), atol=1e-4, rtol=0)
+    assert interaction.compare(rows[None], turned[None], torch.ones(1, 1)).item() == pytest.approx(24, abs=1e-3)

@@ -11,7 +11,7 @@ from kgalign import Study
 from kgalign.experiments.noise import Noise
 from kgalign.report import Section, comparisons, figures, statistics
 from kgalign.report.claims import Claim
-from kgalign.report.rendering import write_report
+from kgalign.report.pages import write_report
 from kgalign.report.statistics import Interval
 from kgalign.report.tables import Table
 
@@ -49,14 +49,20 @@ def test_single_runs_borrow_the_seed_noise_or_decide_nothing():
     [
         ([Interval(0.02, 0.01)], "holds"),
         ([Interval(-0.02, 0.01)], "does not hold"),
-        ([Interval(0.02, 0.03)], "within noise"),
-        ([Interval(0.02, 0.01), Interval(-0.02, 0.01)], "does not hold"),
-        ([Interval(0.02, 0.01), Interval(0.0, 0.01)], "within noise"),
-        ([Interval(math.nan, math.nan)], "not run"),
+        ([Interval(0.02, 0.03)], "undecided"),
+        ([Interval(0.05, 0.01), Interval(-0.02, 0.01)], "holds"),
+        ([Interval(0.01, 0.01), Interval(0.0, 0.01)], "undecided"),
+        ([Interval(math.nan, math.nan)], "undecided"),
     ],
 )
 def test_verdicts(effects, verdict):
     assert Claim("", "", effects).verdict == verdict
+
+
+@pytest.mark.parametrize(("profile", "verdict"), [("faithful", "holds"), ("standard", "undecided")])
+def test_only_the_papers_own_algorithm_decides_a_claim(profile, verdict):
+    table = Section(Study(profile=profile), "name", "Title").claims([Claim("", "", Interval(0.02, 0.01))])
+    assert table.frame["Verdict"].tolist() == [verdict]
 
 
 def test_a_claimed_size_can_be_too_large_or_too_small():
@@ -92,7 +98,10 @@ def test_any_name_can_be_drawn():
 def test_the_report_never_replaces_someones_readme(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     Section(Study(output_dir=tmp_path), "name", "Title").table("t", "A table", TABLE.frame)
-    assert "A table" in write_report(tmp_path).read_text()
+    (tmp_path / "name.md").write_text("mine too")
+    assert "[Title](kgalign-name.md)" in write_report(tmp_path).read_text()
+    assert "A table" in (tmp_path / "kgalign-name.md").read_text()
+    assert (tmp_path / "name.md").read_text() == "mine too"
     assert (tmp_path / "README.md").read_text() == "mine"
 
 

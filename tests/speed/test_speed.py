@@ -14,11 +14,11 @@ from kgalign.data.graph import Task, no_links
 from kgalign.errors import KgalignError
 from kgalign.experiments.study import Study
 from kgalign.methods import method_class
-from kgalign.speed import devices, inputs, loops, plan, views
-from kgalign.speed.bench import Bench
-from kgalign.speed.counting import count, count_one_more
-from kgalign.speed.launcher import launch
-from kgalign.speed.measurement import Measurement, Probe, take
+from reproduction.speed import devices, inputs, loops, plan, views
+from reproduction.speed.bench import Bench
+from reproduction.speed.counting import count, count_one_more
+from reproduction.speed.launcher import launch
+from reproduction.speed.measurement import Measurement, Probe, take
 
 
 def bench_of(measure, profile="smoke"):
@@ -119,10 +119,10 @@ def test_products_and_gathered_rows_are_counted():
     assert one_more == count(lambda: left @ right)
 
 
-def test_the_count_of_rpaligns_step_is_its_six_products(posed):
+def test_the_count_of_rpaligns_step_is_its_six_products(small_task):
     method = method_class("rpalign").configured("smoke")
     scores = method.batch * (method.chunk + method.uniform_negatives)
-    assert loops.LOOPS["RpAlign's step"](posed[0], "smoke")["operations"] == 6 * 2 * scores * method.width
+    assert loops.LOOPS["RpAlign's step"](small_task[0], "smoke")["operations"] == 6 * 2 * scores * method.width
 
 
 def test_visits_cross_a_link_and_spare_hubs(graph_of):
@@ -132,8 +132,8 @@ def test_visits_cross_a_link_and_spare_hubs(graph_of):
     assert loops.visits(task, task.seeds, hub_edges=2) == 0
 
 
-def test_the_clock_finds_the_gathering_inside_evidence(posed):
-    found = loops.LOOPS["evidence's gathering"](posed[0], "smoke")
+def test_the_clock_finds_the_gathering_inside_evidence(small_task):
+    found = loops.LOOPS["evidence's gathering"](small_task[0], "smoke")
     assert found["seconds"] != 0
     assert found["bytes"] > 0
 

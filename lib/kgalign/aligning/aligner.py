@@ -1,25 +1,32 @@
 """`kgalign.align`: two graphs in, an Alignment out."""
 
+import inspect
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kgalign.aligning.alignment import Alignment
-from kgalign.aligning.graphs import Input, UserGraph, local_name, read_graph
-from kgalign.aligning.links import LinkInput, read_links, resolve
-from kgalign.aligning.posing import SIGNALS, pose
-from kgalign.data.graph import Ids, no_links
+from kgalign.aligning.decisions import Decisions
+from kgalign.aligning.options import Options
+from kgalign.aligning.problem import problem_of
+from kgalign.aligning.solving import solve
+from kgalign.data.graph import Ids, among, distinct_rows, no_links
 from kgalign.errors import KgalignError, unknown
-from kgalign.matching.scorers import ListScorer
-from kgalign.methods import Method, chosen_method
-from kgalign.methods.base import fit
-from kgalign.methods.evidence.method import Evidence
-from kgalign.parts.runtime import Runtime, resolve_device
+from kgalign.io import export
+from kgalign.io.graphs import Input, UserGraph, local_name, read_graph
+from kgalign.io.links import LinkInput, read_links
+from kgalign.io.resolving import resolve
+from kgalign.io.shapes import ROW_NUMBER
+from kgalign.io.tables import plain_name
+from kgalign.methods import chosen_method
+from kgalign.methods.base import Method
+from kgalign.methods.runtime import Runtime, device_kind, resolve_device
 from kgalign.progress import progress_bar, show
 
-Names = str | Sequence[str]
+Graphs = tuple[UserGraph, UserGraph]
 
 
 def align(
@@ -28,90 +35,105 @@ def align(
     seeds: LinkInput | None = None,
     *,
     rejected: LinkInput | None = None,
+    decisions: str | Path | None = None,
+    source_attributes: Input | None = None,
+    target_attributes: Input | None = None,
     method: str | Method = "evidence",
     profile: str = "standard",
     settings: Mapping[str, Any] | None = None,
-    signals: Names | None = None,
-    min_confidence: float = 0.5,
-    classes: Names = (),
-    columns: Names = (),
-    attributes: Names = (),
-    source_attributes: Input | None = None,
-    target_attributes: Input | None = None,
-    source_base: str = "",
-    target_base: str = "",
-    encoder: str | None = None,
-    device: str = "auto",
-    seed: int = 0,
+    **options: Any,
 ) -> Alignment:
-    """Find the entities that two graphs share. docs/align.md describes every input and option."""
-    method, device = chosen_method(method, profile, settings), resolve_device(device)
-    wanted = _signals(signals, reads_text=isinstance(method, Evidence))
-    if not 0 <= min_confidence <= 1:
-        raise KgalignError(f"The least confidence lies between 0 and 1; got {min_confidence}.")
-    options: dict[str, Any] = {"columns": _column_names(columns), "attributes": _listed(attributes)}
-    graphs = (
-        read_graph(source, 1, attribute_file=source_attributes, **options),
-        read_graph(target, 2, attribute_file=target_attributes, **options),
-    )
-    _require_attributes(graphs, _listed(attributes))
-    exported, bases = _exported(graphs, _listed(classes)), (source_base, target_base)
-    known, refused = _links(graphs, seeds, rejected, bases)
-    posed = pose(graphs, known, refused, wanted, encoder, device)
+    """Find the entities that two graphs, ontologies or tables share.
+
+    >>> import pandas as pd
+    >>> source = pd.DataFrame({"id": ["a", "b"], "name": ["Ada Lovelace", "Alan Turing"]})
+    >>> target = pd.DataFrame({"key": ["x", "y"], "name": ["Alan Turing", "Grace Hopper"]})
+    >>> align(source, target).links[["source", "target"]].to_numpy().tolist()
+    [['b', 'x']]
+
+    Args:
+        source: A file, a DataFrame, or a benchmark's folder or archive.
+        target: The other graph. For a benchmark, it is the same folder again.
+        seeds: Links that are known, as a file, a DataFrame or a list of pairs.
+        rejected: Pairs that are known not to match.
+        decisions: The file in which `review` keeps its decisions. Accepted pairs are seeds, and the others rejected.
+        source_attributes: Attribute triples of the source, or a list of the relations that lead to literals.
+        target_attributes: The same for the target.
+        method: A name from `METHODS`, or a Method object. All but `evidence` use structure alone, and need seeds.
+        profile: A name from `PROFILES`.
+        settings: Changes to the method's settings.
+    """
+    method = chosen_method(method, profile, settings)
+    is_evidence = getattr(method, "name", "") == "evidence"
+    chosen = _checked(Options(**options), is_evidence)
+    graphs = _read(source, 1, source_attributes, chosen), _read(target, 2, target_attributes, chosen)
+    _require_names(graphs, chosen)
+    exported = _exported(graphs, chosen.classes)
+    decided = None if decisions is None else Decisions(Path(decisions).expanduser().resolve())
+    given, known, refused = _links(graphs, seeds, rejected, decided, chosen)
 
     with progress_bar("Aligning") as bar:
-        runtime = Runtime(seed, device, lambda step: show(bar, step.number, step.total))
-        if isinstance(method, Evidence):
-            scorer = fit(method, posed.task, runtime)
+        runtime = Runtime(chosen.seed, "cpu", lambda step: show(bar, step.number, step.total))
+        problem = problem_of(graphs, known, refused, chosen)
+        if is_evidence:
+            solution = solve(problem, method, runtime)
+            pairs = solution.pairs
+            confidence = solution.confidence
         else:
-            from kgalign.aligning.confidence import fit_with_confidence
+            from kgalign.aligning.held_out import fit_with_confidence
 
-            scorer = fit_with_confidence(method, posed.task, runtime)
-    assert isinstance(scorer, ListScorer)
-    given = (source, target, seeds, rejected, source_attributes, target_attributes)
-    inputs = tuple(Path(path).expanduser().resolve() for path in given if isinstance(path, str | Path))
-    return Alignment(graphs, posed, scorer, exported, min_confidence, bases, inputs, runtime.facts.get("trust", 1.0))
-
-
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-def _split(names: Names) -> list[str]:
-    return [part.strip() for name in _listed(names) for part in name.split(",") if part.strip()]
+            scorer = fit_with_confidence(method, problem.task, replace(runtime, device=resolve_device(chosen.device)))
+            is_allowed = problem.allowed(scorer.pairs)
+            solution = None
+            pairs = scorer.pairs[is_allowed]
+            confidence = scorer.scores[is_allowed]
+    paths = (source, target, seeds, rejected, decisions, source_attributes, target_attributes)
+    inputs = tuple(Path(path).expanduser().resolve() for path in paths if isinstance(path, str | Path))
+    return Alignment(problem, pairs, confidence, solution, exported, inputs, given, decided)
 
 
-def _signals(signals: Names | None, reads_text: bool) -> list[str]:
-    wanted = _split(signals) if signals else list(SIGNALS if reads_text else SIGNALS[:1])
-    for name in set(wanted) - set(SIGNALS):
-        raise unknown("signal", name, SIGNALS)
-    if not reads_text and wanted != ["structure"]:
+align.__doc__ = f"{inspect.getdoc(align)}\n\n{Options.described('Keyword Args')}"
+
+
+def _checked(options: Options, is_evidence: bool) -> Options:
+    if device_kind(options.device) == "cuda":
+        resolve_device(options.device)
+    if is_evidence:
+        return options
+    if set(options.signals) - {"structure"}:
         raise KgalignError("Only the method evidence uses names and values; the others use structure alone.")
-    return wanted
+    return options.changed(signals="structure")
 
 
-def _column_names(columns: Names) -> list[list[str]]:
-    names = _split(columns)
-    if len(names) % 3:
-        raise KgalignError(f"Name three columns, the head's, the relation's and the tail's; got {', '.join(names)}.")
-    return [names[first : first + 3] for first in range(0, len(names), 3)]
+def _read(given: Input, side: int, attribute_file: Input | None, options: Options) -> UserGraph:
+    return read_graph(
+        given,
+        side,
+        columns=[options.columns[first : first + 3] for first in range(0, len(options.columns), 3)],
+        ids=options.id,
+        attributes=options.attributes,
+        attribute_file=attribute_file,
+        formats=options.format,
+        skip_bad_lines=options.skip_bad_lines,
+    )
 
 
-def _require_attributes(graphs: Sequence[UserGraph], names: Sequence[str]) -> None:
+def _require_names(graphs: Graphs, options: Options) -> None:
+    """Refuse an attribute or an identifier column that neither graph has."""
     held = {name for graph in graphs for name in graph.literals["attribute"].unique()}
-    for name in set(names) - held - set(map(local_name, held)):
+    for name in set(options.attributes) - held - set(map(local_name, held)):
         raise unknown("attribute", name, sorted(held.union(*(user.graph.relations for user in graphs)))[:50])
+    for name in options.id:
+        if plain_name(name) not in {plain_name(graph.id_column) for graph in graphs}:
+            raise unknown("identifier column", name, [*sorted(held)[:50], ROW_NUMBER])
 
 
-def _exported(graphs: tuple[UserGraph, UserGraph], classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+def _exported(graphs: Graphs, classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """A graph that has none of the classes is not limited, since the other's already limits the links."""
     for name in classes:
         if not any(len(graph.members(name)) for graph in graphs):
-            raise unknown(
-                "class",
-                name,
-                [*graphs[0].classes[:20], *graphs[1].classes[:20]] or ["none: no entity has a type"],
-            )
+            valid = [*graphs[0].classes[:20], *graphs[1].classes[:20]]
+            raise unknown("class", name, valid or ["none: no entity has a type"])
     masks = []
     for graph in graphs:
         members = [entity for name in classes for entity in graph.members(name)]
@@ -120,13 +142,23 @@ def _exported(graphs: tuple[UserGraph, UserGraph], classes: Sequence[str]) -> tu
 
 
 def _links(
-    graphs: tuple[UserGraph, UserGraph],
-    seeds: LinkInput | None,
-    rejected: LinkInput | None,
-    bases: tuple[str, str],
-) -> tuple[Ids, Ids]:
-    known = no_links() if seeds is None else resolve(read_links(seeds, "seed"), graphs, bases, one_to_one=True)
-    if rejected is None:
-        return known, no_links()
-    links = read_links(rejected, "rejected", negative=True)
-    return known, resolve(links, graphs, bases, one_to_one=False, seeds=known)
+    graphs: Graphs, seeds: LinkInput | None, rejected: LinkInput | None, decisions: Decisions | None, options: Options
+) -> tuple[Ids, Ids, Ids]:
+    """The seeds that were given, those with the accepted pairs, and all rejected pairs. A decision overrules a seed."""
+    single_sides = (0,) if options.many_to_one else (0, 1)
+    given = refused = no_links()
+    if seeds is not None:
+        given = resolve(read_links(seeds, "seed"), graphs, options.bases, single_sides)
+    if rejected is not None:
+        refused = resolve(read_links(rejected, "rejected", negative=True), graphs, options.bases, seeds=given)
+    if decisions is None:
+        return given, given, refused
+    export.writer_of(decisions.path, export.TABLES)
+    accepted = resolve(decisions.links(accepted=True), graphs, options.bases, single_sides)
+    denied = resolve(decisions.links(accepted=False), graphs, options.bases, seeds=accepted)
+    is_overruled = among(given, denied)
+    for side in single_sides:
+        is_overruled |= np.isin(given[:, side], accepted[:, side]) & ~among(given, accepted)
+    given = given[~is_overruled]
+    refused = np.concatenate([refused[~among(refused, accepted)], denied])
+    return given, distinct_rows(np.concatenate([given, accepted])), distinct_rows(refused)

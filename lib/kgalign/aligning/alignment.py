@@ -5,150 +5,216 @@ from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from kgalign.aligning import export
-from kgalign.aligning.graphs import UserGraph
-from kgalign.aligning.posing import Posed
-from kgalign.data.graph import Ids
+from kgalign.aligning import summary
+from kgalign.aligning.competition import Competition, places
+from kgalign.aligning.decisions import Decisions
+from kgalign.aligning.options import Options
+from kgalign.aligning.problem import Problem
+from kgalign.aligning.review import Review
+from kgalign.aligning.signals.attribute import AttributeSignal
+from kgalign.aligning.solving import Solution
+from kgalign.data.graph import Ids, among
 from kgalign.errors import KgalignError
 from kgalign.files import replacing
-from kgalign.matching.scorers import ListScorer, Ranking
-from kgalign.matching.selection import resolve_conflicts
-from kgalign.methods.evidence.explanation import EvidenceScorer, Explanation
+from kgalign.io import export
+from kgalign.io.graphs import UserGraph
+from kgalign.io.resolving import resolve
+
+if TYPE_CHECKING:
+    from kgalign.aligning.explanation import LinkExplanation
 
 CANDIDATES = 10
+COLUMNS = ["source", "target", "confidence"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Alignment:
-    graphs: tuple[UserGraph, UserGraph]
-    posed: Posed
-    scorer: ListScorer
-    exported: tuple[np.ndarray, np.ndarray]  # by entity: not blank, and of a wanted class
-    min_confidence: float
-    bases: tuple[str, str]
+    """What `align` returns. `links` is the result, and `write` saves it."""
+
+    problem: Problem
+    pairs: Ids
+    """The candidates, in each graph's own ids, of shape (n, 2)."""
+    confidence: np.ndarray
+    solution: Solution | None
+    """What explains the pairs. Other methods than `evidence` give none."""
+    exported: tuple[np.ndarray, np.ndarray]
+    """For each source and each target, whether it may be written: it is not blank, and is of a wanted class."""
     inputs: tuple[Path, ...]
-    trust: float = 1.0
+    given: Ids
+    """The seeds other than the accepted decisions."""
+    decisions: Decisions | None
 
-    @cached_property
-    def _scored(self) -> tuple[Ids, np.ndarray]:
-        """The seeds, then the pairs found, less those that may not be shown."""
-        task = self.posed.task
-        pairs = np.concatenate([task.seeds, self.scorer.pairs])
-        confidence = np.concatenate([np.ones(len(task.seeds)), self.scorer.scores])
-        shown = self.exported[0][pairs[:, 0]] & self.exported[1][pairs[:, 1]] & ~task.is_rejected(*pairs.T)
-        return pairs[shown], confidence[shown]
+    @property
+    def graphs(self) -> tuple[UserGraph, UserGraph]:
+        """The source and the target, as they were read."""
+        return self.problem.sides[0].user, self.problem.sides[1].user
 
-    def _frame(self, pairs: Ids, confidence: np.ndarray) -> pd.DataFrame:
-        source, target = (user.graph.names[ends] for user, ends in zip(self.graphs, pairs.T, strict=True))
-        return pd.DataFrame({"source": source, "target": target, "confidence": confidence}).astype(
-            {"source": str, "target": str}
-        )
-
-    @cached_property
-    def _one_to_one(self) -> pd.DataFrame:
-        pairs, confidence = self._scored
-        kept = resolve_conflicts(pairs, confidence, rounds=3)
-        table = self._frame(pairs[kept], confidence[kept]).assign(
-            seed=np.isin(pairs[kept, 0], self.posed.task.seeds[:, 0])
-        )
-        return table.sort_values(["confidence", "source"], ascending=[False, True], ignore_index=True)
+    @property
+    def options(self) -> Options:
+        """Those of the run."""
+        return self.problem.options
 
     @property
     def links(self) -> pd.DataFrame:
-        """source, target, confidence: one to one, from `min_confidence` up, with the seeds at confidence 1."""
-        table = self._one_to_one
-        return table.loc[table["confidence"] >= self.min_confidence, ["source", "target", "confidence"]]
+        """Source, target and confidence, from `min_confidence` up, with the seeds at confidence 1."""
+        table = self.best_pairs
+        return table.loc[table["confidence"] >= self.options.min_confidence, COLUMNS]
 
-    @cached_property
+    @property
+    def best_pairs(self) -> pd.DataFrame:
+        """The one-to-one pairs at any confidence, the surest first.
+
+        `origin` is `seed`, `shared IRI`, `equal value` or `new`. Decisions made since the run count at once.
+        """
+        return self._best_pairs(*self._decided()) if self.decisions else self._undecided_pairs
+
+    @property
     def candidates(self) -> pd.DataFrame:
         """Up to ten targets for each source, with a rank from 1."""
-        pairs, confidence = self._scored
-        sources, rows = np.unique(pairs[:, 0], return_inverse=True)
-        ranking = Ranking.of_pairs(sources, rows, pairs[:, 1], confidence, CANDIDATES, 0)
-        listed = ranking.targets >= 0
-        table = self._frame(ranking.pairs(), ranking.scores[listed]).assign(rank=np.nonzero(listed)[1] + 1)
+        pairs, confidence, _ = self._scored(*self._decided())
+        ranks = places(pairs[:, 0], confidence) + 1
+        listed = ranks <= CANDIDATES
+        table = self._frame(pairs[listed], confidence[listed]).assign(rank=ranks[listed])
         return table.sort_values(["source", "rank"], ignore_index=True)
 
     @property
     def seeds(self) -> list[tuple[str, str]]:
-        """The links that were given."""
+        """The links that were given as `seeds`."""
         source, target = (user.graph.names for user in self.graphs)
-        return [(source[i], target[j]) for i, j in self.posed.task.seeds]
+        return [(source[i], target[j]) for i, j in self.given]
 
     def doubtful(self, low: float = 0.1, high: float = 0.9) -> pd.DataFrame:
         """The best pairs whose confidence lies between the bounds: where a person's verdict helps most."""
-        table = self._one_to_one
-        return table.loc[table["confidence"].between(low, high), ["source", "target", "confidence"]]
+        table = self.best_pairs
+        return table.loc[table["confidence"].between(low, high), COLUMNS]
 
-    @property
-    def _evidence(self) -> EvidenceScorer:
-        if not isinstance(self.scorer, EvidenceScorer):
-            raise KgalignError("Only the method evidence explains its links and matches relations.")
-        return self.scorer
-
-    def explain(self, source: str, target: str | None = None) -> Explanation:
+    def explain(self, source: str, target: str | None = None) -> "LinkExplanation":
         """The evidence for a pair or, without `target`, for the source's best candidate."""
-        if target is None:
-            name = self.graphs[0].graph.names[self.graphs[0].graph.find(source)[0]]
-            if (listed := self.candidates.loc[self.candidates["source"] == name, "target"]).empty:
-                raise KgalignError(f"'{source}' has no candidate. Name a target to see the evidence for that pair.")
-            target = listed.iloc[0]
-        return self._evidence.explain(source, target)
+        from kgalign.aligning.explanation import explained
+
+        solution = self._solution
+        entity = self.graphs[0].graph.find(source).item()
+        pairs, confidence, _ = self._scored(*self._decided())
+        own = np.flatnonzero(pairs[:, 0] == entity)
+        listed = {pairs[row, 1]: confidence[row] for row in own[np.argsort(-confidence[own], kind="stable")]}
+        if target is None and not listed:
+            raise KgalignError(f"'{source}' has no candidate. Name a target to see the evidence for that pair.")
+        partner = next(iter(listed)) if target is None else self.graphs[1].graph.find(target).item()
+        names = self.graphs[1].graph.names
+        runner_up = next(((names[other], float(value)) for other, value in listed.items() if other != partner), None)
+        return explained(solution, np.array([entity, partner]), float(listed.get(partner, 0)), runner_up)
+
+    def review(self) -> Review:
+        """Buttons to accept or reject the least certain links. Each click is saved in `align`'s `decisions`."""
+        if self.decisions is None:
+            raise KgalignError("A review needs a file for its decisions: call align(..., decisions='decisions.tsv').")
+        return Review(self, self.decisions)
 
     @property
     def relations(self) -> pd.DataFrame:
-        """The matched relations and attributes."""
-        return self._evidence.matched_relations().drop_duplicates(["source relation", "target relation", "inverse"])
+        """The matched relations and attributes, with the edges or the values that the links share through them."""
+        columns = ["source relation", "target relation", "inverse", "weight", "shared edges"]
+        solution = self._solution
+        is_link = solution.confidence >= 0.5
+        rows = []
+        for term in solution.terms:
+            if isinstance(signal := term.signal, AttributeSignal):
+                present, equal = (int(np.sum(term.feature(name)[is_link] > 0)) for name in ("both present", "equal"))
+                rows.append((signal.source.name, signal.target.name, False, round(equal / max(1, present), 3), equal))
+            elif matched := getattr(signal, "matched_relations", None):
+                rows += matched()[columns].to_numpy().tolist()
+        table = pd.DataFrame(rows, columns=columns).sort_values(columns[:2:-1], ascending=False)
+        return table.drop_duplicates(columns[:3], ignore_index=True)
 
     @property
     def weights(self) -> pd.DataFrame:
-        """The weight that each kind of name, and each common attribute, has earned."""
-        return pd.DataFrame(self.posed.weights.items(), columns=["signal", "weight"])
+        """What was learned of each pair of attributes.
+
+        `weight` is the nats that equal values give on average, and `disagreement` those that unlike ones give.
+        """
+        from kgalign.aligning.explanation import attribute_table
+
+        return attribute_table(self.solution)
 
     def write(
         self, links: str | Path, candidates: str | Path | None = None, relations: str | Path | None = None
     ) -> None:
-        """Each file's ending chooses its format. No file is replaced unless all could be written."""
+        """Save the links, and other tables if asked. Each file's ending chooses its format.
+
+        No file is replaced unless all could be written.
+        """
         wanted = [
             (links, "links", export.LINKS),
             (candidates, "candidates", export.TABLES),
             (relations, "relations", export.TABLES),
         ]
-        files = [(Path(path).expanduser(), name, formats) for path, name, formats in wanted if path is not None]
+        files = [(Path(path).expanduser(), name, writers) for path, name, writers in wanted if path is not None]
         export.check_outputs([path for path, _, _ in files], self.inputs)
+        source, target = (
+            export.Side(role, base, side.iri, Path(side.user.origin).name)
+            for role, base, side in zip(("source", "target"), self.options.bases, self.problem.sides, strict=True)
+        )
         with ExitStack() as stack:
-            for path, name, formats in files:
-                content = export.rendered(getattr(self, name), path, formats, self.bases)
+            for path, name, writers in files:
+                content = export.rendered(getattr(self, name), path, writers, (source, target))
                 stack.enter_context(replacing(path)).write_bytes(content)
 
     def summary(self) -> str:
-        table, task = self._one_to_one, self.posed.task
-        found = table.loc[~table["seed"] & (table["confidence"] >= self.min_confidence), "confidence"]
-        lines = [f"Read {Path(graph.origin).name}: {graph.counts}." for graph in self.graphs]
-        lines.append(f"Seeds: {len(task.seeds):,}. Rejected pairs: {len(task.clues.rejected):,}.")
-        lines.append(f"Signals used: {', '.join(self.posed.used) or 'none'}.")
-        if ignored := [name for name, weight in self.posed.weights.items() if not weight and name.startswith("names")]:
-            lines.append(f"Given no weight, since nothing bears them out: {'; '.join(ignored)}.")
-        if self.trust < 0.8:
-            lines.append(
-                "Seeds that were kept back were not found again, so all confidences are lowered. Check the seeds."
-            )
-        if found.empty:
-            advice = "" if len(task.seeds) else " Without shared names or values, some seed links are needed."
-            return "\n".join([*lines, f"Found no links with confidence {self.min_confidence:g} or more.{advice}"])
-        ending = f"Found {len(found):,} new links with confidence {self.min_confidence:g} or more"
-        return "\n".join([*lines, f"{ending}; their estimated precision is {found.mean():.2f}."])
+        """What was read, what was found, and how far it can be trusted."""
+        return "\n".join(summary.lines(self))
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        text, table = (
-            escape(self.summary()).replace("\n", "<br>"),
-            self.links.round(2).to_html(max_rows=10, border=0),
-        )
+        text = escape(self.summary()).replace("\n", "<br>")
+        table = self.links.round(2).to_html(max_rows=10, border=0)
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{text}</p>{table}</div>'
+
+    @property
+    def _solution(self) -> Solution:
+        if self.solution is None:
+            raise KgalignError("Only the method evidence explains its links and matches relations.")
+        return self.solution
+
+    def _decided(self) -> tuple[Ids, Ids]:
+        """The pairs that are accepted now, and those that are rejected."""
+        if self.decisions is None:
+            return self.given[:0], self.given[:0]
+        accepted, rejected = (
+            resolve(self.decisions.links(verdict), self.graphs, self.options.bases) for verdict in (True, False)
+        )
+        return accepted, rejected
+
+    def _scored(self, accepted: Ids, rejected: Ids) -> tuple[Ids, np.ndarray, np.ndarray]:
+        """The pairs that may be shown, with their confidence and origin. A withdrawn seed is not among them."""
+        problem = self.problem
+        seeds = np.concatenate([self.given, accepted[~among(accepted, self.given)]])
+        is_new = ~among(self.pairs, problem.task.seeds)
+        pairs = np.concatenate([seeds, problem.shared, problem.equal_values, self.pairs[is_new]])
+        counts = len(seeds), len(problem.shared), len(problem.equal_values), is_new.sum()
+        origins = np.repeat(np.array(["seed", "shared IRI", "equal value", "new"], dtype=object), counts)
+        confidence = np.concatenate([np.ones(sum(counts[:3])), self.confidence[is_new].clip(max=1 - 1e-9)])
+        shown = self.exported[0][pairs[:, 0]] & self.exported[1][pairs[:, 1]] & ~among(pairs, rejected)
+        shown[len(seeds) :] &= ~np.isin(pairs[len(seeds) :, 0], seeds[:, 0])
+        return pairs[shown], confidence[shown], origins[shown]
+
+    @cached_property
+    def _undecided_pairs(self) -> pd.DataFrame:
+        return self._best_pairs(*self._decided())
+
+    def _best_pairs(self, accepted: Ids, rejected: Ids) -> pd.DataFrame:
+        pairs, confidence, origins = self._scored(accepted, rejected)
+        kept = Competition.of(pairs, confidence, self.options.many_to_one).links
+        table = self._frame(pairs[kept], confidence[kept]).assign(origin=origins[kept])
+        return table.sort_values(["confidence", "source"], ascending=[False, True], ignore_index=True)
+
+    def _frame(self, pairs: Ids, confidence: np.ndarray) -> pd.DataFrame:
+        source, target = (user.graph.names[ends] for user, ends in zip(self.graphs, pairs.T, strict=True))
+        table = pd.DataFrame({"source": source, "target": target, "confidence": confidence})
+        return table.astype({"source": str, "target": str})

@@ -1,52 +1,161 @@
-"""Confidence for methods whose scores are not probabilities, learned from seeds that they did not see."""
+"""From scores to probabilities that allow for "no match", measured on the user's own data.
 
-from dataclasses import replace
-from typing import Any
+Go down the scores, as greedy matching does. At score t, some entities are still unlinked. The others are *decoys*:
+their link is known, so whatever else they could get is wrong. If links turn up among the unlinked no faster than
+wrong pairs turn up among the decoys, those links are coincidences too. Any excess is real.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit, softmax
 
-from kgalign.data.graph import Task
-from kgalign.errors import KgalignError
-from kgalign.matching.scorers import ListScorer, Scorer
-from kgalign.methods.base import fit
-from kgalign.parts.runtime import Runtime
+from kgalign.aligning.competition import Competition
 
-FEWEST_SEEDS, HELD_OUT, LISTED = 30, 0.2, 10
+SLOPES = np.geomspace(0.15, 2.5, 25)
+STEPS = 150  # of the grids of scores and of thresholds
+LOW_BAND = (0.5, 0.85)  # quantiles of the decoys' scores, between which next to no link is right
+BIAS_RANGE = (0.25, 1.2)
+ENOUGH_DECOYS = 40
+MOST_NARROWING = 5.5  # nats; or the last few entities of two graphs that share the rest would be paired off
 
 
-def fit_with_confidence(method: Any, task: Task, runtime: Runtime) -> ListScorer:
-    """Trains on four fifths of the seeds. The rest say how often a pair with given scores is right."""
-    if len(task.seeds) < FEWEST_SEEDS:
-        raise KgalignError(
-            f"This method learns from seed links and needs at least {FEWEST_SEEDS}; it got {len(task.seeds)}. "
-            "The default method, evidence, needs none where there are names or values."
+class Decoys:
+    """The scores at which links and decoys' wrong pairs turn up, and how many entities could get either by then.
+
+    Args:
+        links: The score of each link, +∞ for a seed.
+        wrong: For each link, the score of its source's wrong pair, or −∞; and likewise of its target's, unless many
+            sources may have one target.
+        sizes: How many sources and targets take part.
+    """
+
+    def __init__(self, links: np.ndarray, wrong: Sequence[np.ndarray], sizes: tuple[int, int]) -> None:
+        self.sizes = sizes
+        self.links = np.sort(links)
+        self.by_side = [np.sort(side) for side in wrong]
+        self.wrong = np.concatenate([side[np.isfinite(side)] for side in wrong])
+        found = links[np.isfinite(links)]
+        self.events = np.concatenate([found, self.wrong])
+        self.is_link = np.arange(len(self.events)) < len(found)
+
+    def unlinked(self, scores: np.ndarray, side: int) -> np.ndarray:
+        """U for side 0 and V for side 1: the entities without a link above each score."""
+        taken = _above(self.links, scores) if side < len(self.by_side) else 0
+        return np.maximum(self.sizes[side] - taken, 1)
+
+    def exposure(self, scores: np.ndarray) -> np.ndarray:
+        """R/U + Q/V: how many wrong pairs the decoys should get at each score, for one wrong link."""
+        waiting = (_above(self.links, scores) - _above(side, scores) for side in self.by_side)
+        return np.sum([count / self.unlinked(scores, side) for side, count in enumerate(waiting)], axis=0)
+
+    def log_narrowing(self, scores: np.ndarray) -> np.ndarray:
+        """log(n·m/(U·V)): the fewer entities are left, the likelier any two of them are a pair."""
+        narrowing = np.log(
+            max(1, self.sizes[0] * self.sizes[1]) / (self.unlinked(scores, 0) * self.unlinked(scores, 1))
         )
-    reduced = task.with_validation(HELD_OUT)
-    held_out, reduced = reduced.validation, replace(reduced, validation=task.validation)
-    pairs, features = _described(fit(method, reduced, runtime), reduced)
+        return narrowing.clip(max=MOST_NARROWING)
 
-    partner = np.full(task.source.size, -1)
-    partner[held_out[:, 0]] = held_out[:, 1]
-    known, right = partner[pairs[:, 0]] >= 0, partner[pairs[:, 0]] == pairs[:, 1]
-    if right[known].any():
-        confidence = LogisticRegression(C=10).fit(features[known], right[known]).predict_proba(features)[:, 1]
-    else:
-        confidence = np.zeros(len(pairs))
-    confidence /= np.maximum(np.bincount(pairs[:, 0], confidence), 1)[pairs[:, 0]]
-    is_open = ~known & ~np.isin(pairs[:, 1], held_out[:, 1])
-    return ListScorer(pairs[is_open], confidence[is_open], probabilities=True)
+    def low_band(self) -> tuple[float, float]:
+        """The top of the band of scores that holds only wrong links, and b, measured there as Storey (2002) does."""
+        if len(self.wrong) < ENOUGH_DECOYS:
+            return -np.inf, 1.0
+        bottom, top = np.quantile(self.wrong, LOW_BAND)
+        is_within = (self.events >= bottom) & (self.events <= top)
+        expected = np.sum(1 / self.exposure(self.events[is_within & ~self.is_link]).clip(min=1e-3))
+        bias = (np.sum(is_within & self.is_link) + 10) / (expected + 10)
+        return top, float(np.clip(bias, *BIAS_RANGE))
 
 
-def _described(scorer: Scorer, task: Task) -> tuple[np.ndarray, np.ndarray]:
-    """Each source's best pairs, with their score and their lead over the best rival on each side."""
-    forward = scorer.top_k(task.source_candidates, task.target_candidates, LISTED)
-    backward = scorer.reversed().top_k(task.target_candidates, task.source_candidates, 2)
-    pairs, scores = forward.pairs(), forward.scores[forward.targets >= 0]
-    features = [scores]
-    for ranking, (own, other) in ((forward, pairs.T), (backward, pairs.T[::-1])):
-        lists = ranking.rows(np.searchsorted(ranking.sources, own))
-        rival = lists.scores.max(axis=1, where=lists.targets != other[:, None], initial=scores.min())
-        features += [scores - rival, scores > rival + ranking.tolerance]
-    table = np.stack(features, axis=1).astype(float)
-    return pairs, (table - table.mean(axis=0)) / (table.std(axis=0) + 1e-12)
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The odds that a link with score t is right, for any t.
+
+        odds(t) = exp(a·(t − τ))·n·m/(U·V)
+
+    n and m entities take part, and U and V of them are unlinked at t. If R sources and Q targets are decoys with no
+    wrong pair yet, then a pair that turns up at t is a link, and not a decoy's, with the odds
+
+        b·(1 + odds(t))/(R/U + Q/V).
+
+    b is below 1 where the entities that have a counterpart also have more look-alikes than the rest. That
+    likelihood, and a prior that takes scores for nats, give a posterior over a and τ. The odds are its average.
+    """
+
+    scores: np.ndarray
+    log_odds: np.ndarray
+    slope: float
+    """The posterior mean of a."""
+
+    @classmethod
+    def of(cls, decoys: Decoys, spread: float) -> Self:
+        """Fit to one matching. `spread` is the prior's deviation of τ from log max(n, m)."""
+        expected = np.log(max(*decoys.sizes, 1))
+        low, bias = decoys.low_band()
+        lowest = min(decoys.events.min(initial=expected), expected) - 1
+        highest = max(decoys.wrong.max(initial=expected), expected) + 4 * spread
+        levels = np.append(np.linspace(lowest, highest, STEPS), decoys.events.max(initial=highest) + 1)
+        slopes = SLOPES[:, None, None]
+        thresholds = np.linspace(min(max(low, lowest), expected) - 4 * spread, highest + 4 * spread, 2 * STEPS)[:, None]
+
+        exposure = decoys.exposure(decoys.events)
+        is_telling = (decoys.events > low) & (exposure > 0)
+        events = decoys.events[is_telling]
+        _, bins, counts = np.unique(np.searchsorted(levels, events), return_inverse=True, return_counts=True)
+        columns = events, decoys.log_narrowing(events), np.log(exposure[is_telling]), decoys.is_link[is_telling]
+        scores, narrowing, log_exposure, link_share = (np.bincount(bins, column) / counts for column in columns)
+        logits = np.log(bias) + np.logaddexp(0, slopes * (scores - thresholds) + narrowing) - log_exposure
+        likelihood = (counts * (link_share * logits - np.logaddexp(0, logits))).sum(axis=-1, keepdims=True)
+        prior = -(((thresholds - expected) / spread) ** 2 + (np.log(slopes / 0.8) / 0.4) ** 2) / 2
+        posterior = softmax(likelihood + prior)
+
+        log_odds = slopes * (levels - thresholds) + decoys.log_narrowing(levels)
+        likely = posterior[..., 0] > 1e-6
+        right, wrong = (posterior[likely].T @ expit(sign * log_odds[likely]) + 1e-300 for sign in (1, -1))
+        rising = np.minimum.accumulate(np.log(right / wrong)[0, ::-1])[::-1]
+        return cls(levels, rising, float((posterior * slopes).sum()))
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        """The log odds of each score."""
+        return np.interp(scores, self.scores, self.log_odds)
+
+    @property
+    def threshold(self) -> float:
+        """The score at which a link is as likely right as wrong."""
+        return float(np.interp(0, self.log_odds, self.scores))
+
+
+def shares(competition: Competition, calibration: Calibration, many_to_one: bool) -> np.ndarray:
+    """For each pair, the probability that it is a match, given its rivals.
+
+    Each rival is weighed against the matching as it stands. To make (i, j′) a link, the links of i and of j′ must go,
+    and their other ends may then join each other. With z for log odds, that changes the matching's by
+
+        Δ = z(i, j′) + z⁺(i′, j) − z⁺(i, j) − z⁺(i′, j′),    z⁺ = max(z, 0).
+
+    A link's probability is 1/(1 + e^−z + Σ e^Δ), over the rivals that share an end with it.
+    """
+    links = competition.links
+    count = len(competition.pairs)
+    of_source, of_target, crossed = competition.displaced(many_to_one)
+    # From the scores and not the calibration, which flattens where nothing is in doubt.
+    gains = calibration.slope * (competition.scores.clip(max=1e6) - calibration.threshold)
+    kept = np.append(gains.clip(min=0), 0)  # the last is for position −1
+    odds = np.exp((gains + kept[crossed] - kept[of_source] - kept[of_target]).clip(max=30))
+    odds[links] = 0
+    counted = np.where(kept[crossed] > 0, odds / 2, odds)  # an exchange is a rival at both ends of a link
+    against = np.sum([np.bincount(link % (count + 1), counted, count + 1) for link in (of_source, of_target)], axis=0)
+    against[-1] = 0
+    log_odds = np.append(calibration(competition.scores), np.inf).clip(-300, 300)
+
+    # A rival's odds are against the likelier of its link and no link at all.
+    totals = 1 + against + np.exp(-np.abs(log_odds))
+    found = odds / np.maximum(np.maximum(totals[of_source], totals[of_target]), 1 + odds)
+    found[links] = 1 / (1 + against + np.exp(-log_odds))[links]
+    return found
+
+
+def _above(ordered: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return len(ordered) - np.searchsorted(ordered, scores, side="right")

@@ -1,18 +1,18 @@
-"""A benchmark with its answers, and the protocol that cuts a Task from it."""
+"""A benchmark with its answers, and how a protocol cuts a Task from it."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
-from pydantic import PositiveInt
 
 from kgalign.data.graph import Graph, Ids, Task
+from kgalign.data.protocol import Protocol
 from kgalign.errors import KgalignError, unknown
-from kgalign.settings import ProperShare, Settings, Share
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """One division of the links into seeds, validation links and test links, each of shape (n, 2)."""
+
     train: Ids
     validation: Ids
     test: Ids
@@ -20,31 +20,33 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Benchmark:
+    """Two graphs and their known links, split once for each fold. Folds count from 1."""
+
     source: Graph
     target: Graph
     folds: dict[int, Split]
 
 
-class Protocol(Settings):
-    """How a run is set up and scored. The defaults are the papers' protocol."""
-
-    fold: PositiveInt = 1
-    pool: Literal["test", "all"] = "test"  # the candidates: linked entities only, or all but the seeds
-    seed_ratio: ProperShare | None = None  # share of all links used as seeds; None is the published split
-    wrong_seeds: Share = 0.0  # share of the seeds whose targets are exchanged among themselves
-    scored_on: Literal["test", "validation"] = "test"  # tuning scores on validation links
-
-
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """What only the experimenter holds."""
+    """The links to score a method on. Only the experimenter holds them."""
 
     links: Ids
-    sources: Ids  # sorted; all that compete for the targets under CSLS and Sinkhorn
-    targets: Ids  # the entities ranked for each source
+    """Rows of source, target, of shape (n, 2)."""
+    sources: Ids
+    """All sources that compete for the targets under CSLS and Sinkhorn, sorted."""
+    targets: Ids
+    """The targets that are ranked for each source, sorted."""
 
 
-def pose(benchmark: Benchmark, protocol: Protocol) -> tuple[Task, Answers]:
+def make_task(benchmark: Benchmark, protocol: Protocol) -> tuple[Task, Answers]:
+    """Split a benchmark into what a method may see and what it is scored on.
+
+    >>> from kgalign.data.generated import generate
+    >>> task, answers = make_task(generate(100), Protocol())
+    >>> len(task.seeds), len(task.validation), len(answers.links)
+    (27, 9, 54)
+    """
     if protocol.fold not in benchmark.folds:
         raise unknown("fold", protocol.fold, benchmark.folds)
     split = benchmark.folds[protocol.fold]
@@ -54,7 +56,9 @@ def pose(benchmark: Benchmark, protocol: Protocol) -> tuple[Task, Answers]:
         sources = np.setdiff1d(np.arange(benchmark.source.size), split.train[:, 0])
         targets = np.setdiff1d(np.arange(benchmark.target.size), split.train[:, 1])
     else:
-        sources, targets = (np.unique(side) for side in np.concatenate([split.validation, split.test]).T)
+        linked = np.concatenate([split.validation, split.test])
+        sources = np.unique(linked[:, 0])
+        targets = np.unique(linked[:, 1])
     seeds = _with_wrong_targets(split.train, protocol.wrong_seeds)
     task = Task(benchmark.source, benchmark.target, seeds, split.validation, sources, targets)
     if protocol.scored_on == "validation":

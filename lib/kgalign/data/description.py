@@ -9,6 +9,7 @@ from kgalign.data.graph import Graph, Ids
 
 
 def describe(benchmark: Benchmark) -> dict[str, Any]:
+    """The numbers of entities, relations, triples and links, and each graph's distribution of degrees."""
     split = next(iter(benchmark.folds.values()))
     links = {"train": len(split.train), "validation": len(split.validation), "test": len(split.test)}
     return {"source": _describe(benchmark.source), "target": _describe(benchmark.target), "links": links}
@@ -43,9 +44,7 @@ def _neighbourhood_kinds(graph: Graph) -> Ids:
     heads, relations, tails = graph.triples.T
     keys = np.concatenate([2 * (relations * graph.size + tails), 2 * (relations * graph.size + heads) + 1])
     distinct, edge_kinds = np.unique(keys, return_inverse=True)
-    codes, sums = (
-        np.random.default_rng(0).integers(2**64, size=len(distinct), dtype=np.uint64),
-        np.zeros(graph.size, np.uint64),
-    )
+    codes = np.random.default_rng(0).integers(2**64, size=len(distinct), dtype=np.uint64)
+    sums = np.zeros(graph.size, np.uint64)
     np.add.at(sums, np.concatenate([heads, tails]), codes[edge_kinds])
     return np.unique(sums, return_inverse=True)[1]

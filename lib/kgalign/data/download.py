@@ -14,6 +14,8 @@ from kgalign.progress import progress_bar
 
 @dataclass(frozen=True)
 class Remote:
+    """Where a benchmark is published, and the checksum of each of its files."""
+
     title: str
     url: str
     folds: int
@@ -22,10 +24,12 @@ class Remote:
 
 
 def cache_folder() -> Path:
+    """`KGALIGN_DATA` if it is set, and else the user's cache folder."""
     return Path(os.environ.get("KGALIGN_DATA") or pooch.os_cache("kgalign")).expanduser()
 
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:
+    """The file's SHA-256 or, for `git-blob`, the id that git gives it."""
     content = path.read_bytes()
     if algorithm == "git-blob":
         return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
@@ -35,7 +39,8 @@ def checksum(path: Path, algorithm: str = "sha256") -> str:
 def fetch(remote: Remote, folder: Path) -> Path:
     """Make `folder` hold every file of `remote`. A file that is there already is checked, never replaced."""
     for name, expected in remote.files.items():
-        path, url = folder / name, remote.url + name
+        path = folder / name
+        url = remote.url + name
         if not path.exists():
             _download(url, path, remote.algorithm, expected)
         elif checksum(path, remote.algorithm) != expected:

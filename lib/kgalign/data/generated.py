@@ -10,11 +10,16 @@ FOLDS = 5
 TRIPLES_PER_ENTITY = 6
 EDGES_KEPT = 0.8  # by each graph, independently
 UNMATCHED = 0.1  # share of a graph's entities that the other lacks
-SEEDS, VALIDATION = 0.3, 0.1  # shares of the links
+SEEDS = 0.3
+VALIDATION = 0.1
 
 
 def generate(size: int, seed: int = 0) -> Benchmark:
-    """Two partial views, of `size` entities each, of one random world with skewed degrees."""
+    """Two partial views, of `size` entities each, of one random world with skewed degrees.
+
+    Each view keeps four fifths of the edges and renames the relations. A tenth of its entities are dangling: the
+    other view lacks them.
+    """
     rng = np.random.default_rng(seed)
     unmatched = int(UNMATCHED * size)
     world = _world(size + unmatched, rng)
@@ -37,7 +42,8 @@ def _skewed(count: int, draws: int, power: float, rng: np.random.Generator) -> I
 
 def _world(size: int, rng: np.random.Generator) -> Ids:
     """Each relation has hubs of its own, as `birthplace` has cities and `team` has clubs."""
-    count, relation_count = TRIPLES_PER_ENTITY * size, max(8, int(size**0.5))
+    count = TRIPLES_PER_ENTITY * size
+    relation_count = max(8, int(size**0.5))
     relations = _skewed(relation_count, count, 2, rng)
     heads = np.concatenate([np.arange(size), _skewed(size, count - size, 1.5, rng)])
     tails = (rng.integers(size, size=relation_count)[relations] + _skewed(size, count, 4, rng)) % size

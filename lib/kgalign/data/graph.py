@@ -17,11 +17,18 @@ Labels = NDArray[np.object_]
 
 
 def no_links() -> Ids:
+    """An empty list of links, of shape (0, 2)."""
     return np.empty((0, 2), dtype=np.int64)
 
 
 def distinct_rows(rows: Ids) -> Ids:
-    """Sorted distinct rows. Packing each into one integer is far faster than `np.unique(axis=0)`."""
+    """The distinct rows of an array of ids, sorted.
+
+    Packing each row into one integer is far faster than `np.unique(axis=0)`.
+
+    >>> distinct_rows(np.array([[2, 1], [0, 5], [2, 1]])).tolist()
+    [[0, 5], [2, 1]]
+    """
     if not len(rows):
         return rows
     shape = rows.max(axis=0) + 1
@@ -29,8 +36,26 @@ def distinct_rows(rows: Ids) -> Ids:
     return np.stack(np.unravel_index(keys[np.diff(keys, prepend=-1) > 0], shape), axis=1)
 
 
+def among(pairs: Ids, others: Ids) -> NDArray[np.bool_]:
+    """Which of `pairs` (n, 2) are rows of `others` (m, 2).
+
+    >>> among(np.array([[0, 1], [1, 0]]), np.array([[1, 0]])).tolist()
+    [False, True]
+    """
+    packing = np.array([2**31, 1])
+    return np.isin(pairs @ packing, others @ packing)
+
+
 def counterparts(links: Ids, entity_count: int) -> Ids:
-    """Each entity's partner in the other graph, or −1, from links in joint ids."""
+    """For each entity, its counterpart in the other graph, or −1.
+
+    Args:
+        links: Rows of source, target in joint ids, of shape (n, 2).
+        entity_count: The number of entities of both graphs.
+
+    >>> counterparts(np.array([[0, 3]]), 4).tolist()
+    [3, -1, -1, 0]
+    """
     partner = np.full(entity_count, -1)
     partner[links] = links[:, ::-1]
     return partner
@@ -45,19 +70,25 @@ def short_name(name: str) -> str:
 class Graph:
     """One graph, with entities and relations numbered from 0 in an id space of its own."""
 
-    triples: Ids  # (n, 3) distinct rows of head, relation, tail
-    labels: Labels  # each entity as its file writes it
-    names: Labels  # its IRI where the files give one, else its label
+    triples: Ids
+    """Distinct rows of head, relation, tail, of shape (n, 3)."""
+    labels: Labels
+    """Each entity as its file writes it."""
+    names: Labels
+    """Each entity's IRI where the files give one, and else its label."""
     relations: Labels
-    listed: Ids | None = None  # the entities in the order in which the triple file first names them
+    """Each relation's name."""
+    listed: Ids | None = None
+    """The entities in the order in which the triple file first names them."""
 
     @property
     def size(self) -> int:
+        """The number of entities."""
         return len(self.labels)
 
     @property
     def degrees(self) -> Ids:
-        """How many triple ends each entity fills."""
+        """For each entity, the number of triple ends that it fills."""
         return np.bincount(self.triples[:, [0, 2]].ravel(), minlength=self.size)
 
     def first_listed(self, count: int) -> Ids:
@@ -76,43 +107,66 @@ class Graph:
 
 @dataclass(frozen=True, eq=False)
 class Clues:
-    """What names, values and the user say about pairs. Benchmarks give none."""
+    """What names, values and the user say about pairs of entities. Benchmarks give none."""
 
-    direct: Mapping[str, csr_array] = field(default_factory=dict)  # the log odds that each signal adds
-    fixed: csr_array | None = None  # how surely two literal values, held as entities, are one
-    rejected: Ids = field(default_factory=no_links)  # pairs known not to match
+    direct: Mapping[str, csr_array] = field(default_factory=dict)
+    """Further terms of a pair's score, by name. Each is a sparse matrix of sources by targets, in nats."""
+    rejected: Ids = field(default_factory=no_links)
+    """Pairs that are known not to match, of shape (n, 2)."""
+    kinds: tuple[Ids, Ids] | None = None
+    """For each source and each target, the kinds of thing that it may be, as bits. A pair must share one."""
+
+    @property
+    def allow_all(self) -> bool:
+        """Whether no pair is ruled out."""
+        return not len(self.rejected) and self.kinds is None
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """An alignment problem. It holds no test link, so no method can leak one."""
+    """An alignment problem: two graphs, some known links, and the entities to be matched.
+
+    It holds no test link, so no method can leak one. Links and candidates are in each graph's own ids. Methods
+    that embed both graphs in one table use *joint ids*, in which the target's ids follow the source's.
+    """
 
     source: Graph
     target: Graph
-    seeds: Ids  # (n, 2) rows of source, target
-    validation: Ids  # for stopping and tuning only, never as extra seeds
-    source_candidates: Ids  # sorted, so that their order pairs nothing
+    seeds: Ids
+    """The known links, as rows of source, target, of shape (n, 2)."""
+    validation: Ids
+    """Links for stopping and tuning. They are never trained on."""
+    source_candidates: Ids
+    """The sources to be matched. They are sorted, so that their order pairs nothing."""
     target_candidates: Ids
+    """The targets to choose from, sorted."""
     clues: Clues = field(default_factory=Clues)
 
     @property
     def entity_count(self) -> int:
+        """The number of entities of both graphs."""
         return self.source.size + self.target.size
 
     @property
     def relation_count(self) -> int:
+        """The number of relations of both graphs."""
         return len(self.source.relations) + len(self.target.relations)
 
-    def is_rejected(self, sources: Ids, targets: Ids) -> NDArray[np.bool_]:
+    def is_ruled_out(self, sources: Ids, targets: Ids) -> NDArray[np.bool_]:
+        """Whether each pair is rejected, or joins unlike kinds. The two arrays broadcast."""
         size = self.target.size + 1  # one more, so that the padding target −1 is no pair
-        return np.isin(sources * size + targets, self.clues.rejected @ np.array([size, 1]))
+        ruled_out = np.isin(sources * size + targets, self.clues.rejected @ np.array([size, 1]))
+        if self.clues.kinds:
+            ruled_out |= self.clues.kinds[0][sources] & self.clues.kinds[1][targets] == 0
+        return ruled_out
 
     def joint_triples(self) -> Ids:
-        """Both graphs as one disjoint graph: the target's ids follow the source's."""
+        """The triples of both graphs in joint ids, the source's first, of shape (n, 3)."""
         offsets = [self.source.size, len(self.source.relations), self.source.size]
         return np.concatenate([self.source.triples, self.target.triples + offsets])
 
     def joint_links(self, links: Ids) -> Ids:
+        """Links of shape (n, 2), with their targets renumbered as joint ids."""
         return links + np.array([0, self.source.size])
 
     def with_validation(self, share: float = 0.1) -> Self:

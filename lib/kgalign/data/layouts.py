@@ -1,30 +1,48 @@
 """The folder layouts of the public benchmarks, told apart by the files that they hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from kgalign.data import archives
 from kgalign.data.benchmark import Benchmark, Split
 from kgalign.data.graph import Graph, Ids, Labels, distinct_rows, no_links
 from kgalign.errors import KgalignError
 
+SEED_SHARE = 0.3  # of the links, where a folder does not split them
+USUAL_VARIANTS = ({"0_3"}, {"mapping", "mtranse"})  # folders of the papers' split, with two ids for a seed link
+
 
 @dataclass(frozen=True)
 class Layout:
-    """File patterns, where `{}` is 1 or 2 for a graph. Link files lie in each folder that `folds` matches."""
+    """The patterns of a benchmark's files. Link files lie in each folder that `folds` matches."""
 
     triples: str
-    train: str
+    """`{}` stands for a graph's mark in `sides`."""
+    train: str | None
+    """The seed links. With none, `test` holds all links, and a fixed draw of them are the seeds."""
     test: str
     validation: str | None = None
     folds: str | None = None
+    sides: tuple[str, str] = ("1", "2")
 
     def fold_folders(self, folder: Path) -> dict[int, Path]:
+        """The folder of each fold's links, by the fold's number."""
         if self.folds is None:
             return {1: folder}
         return {int(path.name): path for path in sorted(folder.glob(self.folds)) if path.name.isdecimal()}
+
+    def triple_files(self, folder: Path, side: int) -> list[Path]:
+        """The triple files of graph 1 or 2."""
+        return sorted(folder.glob(self.triples.format(self.sides[side - 1])))
+
+    def fits(self, folder: Path) -> bool:
+        """Whether the folder has this layout's triples and links."""
+        has_links = any((fold / (self.train or self.test)).is_file() for fold in self.fold_folders(folder).values())
+        return has_links and all(self.triple_files(folder, side) for side in (1, 2))
 
 
 LAYOUTS = {
@@ -35,33 +53,55 @@ LAYOUTS = {
         "mapped_triples_{}", "mapped_train_links", "mapped_test_links", "mapped_valid_links", "721_5fold/*"
     ),
     "ContEA": Layout("ba*/*triples_{}", "base/train_links", "batch5/all_test_links", "base/valid_links"),
+    "DBP15K, unsplit": Layout("triples_{}", None, "ref_ent_ids"),
+    "DBP15K with IRIs": Layout("{}_triples", None, "ent_ILLs", sides=("s", "t")),
+    "DBP15K in full": Layout("{}_rel_triples", None, "ent_ILLs", sides=("[!e]?", "en")),
+    "OpenEA, unsplit": Layout("rel_triples_{}", None, "ent_links"),
 }
 
 
-def layout_of(folder: Path) -> Layout:
-    for layout in LAYOUTS.values():
-        has_seeds = any((fold / layout.train).is_file() for fold in layout.fold_folders(folder).values())
-        if has_seeds and all(any(folder.glob(layout.triples.format(side))) for side in (1, 2)):
-            return layout
-    expected = "; ".join(
-        f"{name}: {layout.triples.format('1|2')} and {Path(layout.folds or '', layout.train)}"
-        for name, layout in LAYOUTS.items()
-    )
-    raise KgalignError(f"{folder} is not a benchmark folder. The layouts and their files are {expected}.")
+def layout_of(folder: Path) -> Layout | None:
+    """The first layout that fits the folder."""
+    return next((layout for layout in LAYOUTS.values() if layout.fits(folder)), None)
 
 
-def triple_files(folder: Path, side: int) -> list[Path]:
+def benchmark_folder(path: Path, holds_one: Callable[[Path], object] = layout_of) -> Path:
+    """The folder of the one benchmark at or below `path`, which may be, or lead into, an archive.
+
+    Publishers ship several splits of a pair in nested folders. Of those, the one that the papers use is taken.
+    """
+    root = archives.unpacked(path)
+    layout = layout_of(root)
+    if holds_one(root) and not (layout and layout.train is None):
+        return root
+    found = [folder for folder in [root, *sorted(root.glob("*/**/"))] if holds_one(folder)]
+    for usual in USUAL_VARIANTS:
+        found = [folder for folder in found if usual & set(folder.relative_to(root).parts)] or found
+    if len(found) > 1:
+        first = path / found[0].relative_to(root)
+        raise KgalignError(
+            f"{path} holds several benchmarks: {archives.listing(found, root)}. Name one, as in {first}."
+        )
+    if not found:
+        expected = "; ".join(
+            f"{name}: {layout.triples.format('|'.join(layout.sides))} and {layout.train or layout.test}"
+            for name, layout in LAYOUTS.items()
+        )
+        raise KgalignError(f"{path} is not a benchmark folder. The layouts and their files are {expected}.")
+    return found[0]
+
+
+def triple_files(folder: Path, side: int = 1) -> list[Path]:
     """One graph's triple files, in the first layout that has any."""
-    found = (sorted(folder.glob(layout.triples.format(side))) for layout in LAYOUTS.values())
+    found = (layout.triple_files(folder, side) for layout in LAYOUTS.values())
     return next(filter(None, found), [])
 
 
-def files_of(folder: Path) -> list[Path]:
+def files_of(folder: Path, layout: Layout) -> list[Path]:
     """Every file that `read_benchmark` reads."""
-    layout = layout_of(folder)
-    patterns = [name.format(side) for name in (layout.triples, "ent_ids_{}", "rel_ids_{}") for side in (1, 2)]
-    links = [str(Path(layout.folds or "", n)) for n in (layout.train, layout.validation, layout.test) if n]
-    return sorted(path for pattern in patterns + links for path in folder.glob(pattern))
+    links = [str(Path(layout.folds or "", name)) for name in (layout.train, layout.validation, layout.test) if name]
+    others = [path for pattern in ["ent_ids_[12]", "rel_ids_[12]", *links] for path in folder.glob(pattern)]
+    return sorted([*layout.triple_files(folder, 1), *layout.triple_files(folder, 2), *others])
 
 
 def read_rows(path: Path, columns: int) -> pd.DataFrame:
@@ -83,8 +123,11 @@ def read_rows(path: Path, columns: int) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), index=list(rows), columns=range(columns), dtype=object)
 
 
-def read_benchmark(folder: Path) -> Benchmark:
+def read_benchmark(path: Path) -> Benchmark:
+    """Both graphs and every fold of the benchmark at or below `path`."""
+    folder = benchmark_folder(path)
     layout = layout_of(folder)
+    assert layout
     source, target = (_read_graph(folder, layout, side) for side in (1, 2))
     indexes = pd.Index(source.labels, dtype=object), pd.Index(target.labels, dtype=object)
     folds = {number: _read_split(fold, layout, indexes) for number, fold in layout.fold_folders(folder).items()}
@@ -92,7 +135,7 @@ def read_benchmark(folder: Path) -> Benchmark:
 
 
 def _read_graph(folder: Path, layout: Layout, side: int) -> Graph:
-    paths = sorted(folder.glob(layout.triples.format(side)))
+    paths = layout.triple_files(folder, side)
     heads, relations, tails = np.concatenate([read_rows(path, 3).to_numpy() for path in paths]).T
     if not len(heads):
         raise KgalignError(f"{paths[0]} holds no triples.")
@@ -112,12 +155,14 @@ def numbered(heads: Labels, relations: Labels, tails: Labels, others: Labels, si
     order = np.random.default_rng(side).permutation(len(labels))
     head_ids, tail_ids, other_ids = np.split(np.argsort(order)[codes], [len(heads), 2 * len(heads)])
     relation_ids, relation_labels = pd.factorize(relations, sort=True)
-    triples, labels = distinct_rows(np.stack([head_ids, relation_ids, tail_ids], axis=1)), labels[order]
+    triples = distinct_rows(np.stack([head_ids, relation_ids, tail_ids], axis=1))
+    labels = labels[order]
     listed = pd.unique(np.stack([head_ids, tail_ids], axis=1).ravel())
     return Graph(triples, labels, labels, relation_labels, listed), other_ids
 
 
 def read_names(path: Path) -> dict[str, str]:
+    """The name of each id in an `ent_ids` or `rel_ids` file, if there is such a file."""
     return dict(read_rows(path, 2).to_numpy().tolist()) if path.exists() else {}
 
 
@@ -140,6 +185,10 @@ def _read_split(fold: Path, layout: Layout, indexes: tuple[pd.Index, pd.Index]) 
             linked[side][ids] = True
         return distinct_rows(links)
 
+    if layout.train is None:
+        links = np.random.default_rng(0).permutation(read_links(layout.test))
+        train, test = np.split(links, [round(SEED_SHARE * len(links))])
+        return Split(distinct_rows(train), no_links(), distinct_rows(test))
     train = read_links(layout.train)
     validation = read_links(layout.validation) if layout.validation else no_links()
     return Split(train, validation, read_links(layout.test))

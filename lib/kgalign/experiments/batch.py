@@ -9,29 +9,38 @@ from typing import Any
 import papermill
 
 from kgalign.errors import unknown
-from kgalign.experiments.checkout import checkout
+from kgalign.experiments.checkout import checkout, share_checkout_code
 from kgalign.experiments.notebooks import Notebook, find_notebooks
 from kgalign.experiments.record import Record
+from kgalign.experiments.spec import RunSpec
 from kgalign.experiments.store import Store
 from kgalign.experiments.study import Study
 from kgalign.experiments.workers import Job, Workers
-from kgalign.report.rendering import write_report
 
 COMMON = ("profile", "device", "output_dir", "use_committed")
 PAPER_COST = "At the papers' budgets an RpAlign run takes weeks on a CPU, and a GAEA run hours."
 
 
 def reproduce(names: Sequence[str], parameters: Mapping[str, Any], workers: Workers, dry_run: bool) -> bool:
-    """Whether every notebook ran to its end."""
+    """Train what the notebooks need and lack, then execute them. Returns whether every notebook ran to its end.
+
+    Args:
+        names: Paths or parts of names of notebooks. None at all means all.
+        parameters: Each goes to the notebooks that have it. `device` and `output_dir` are required.
+        workers: Where to train.
+        dry_run: Whether only to say what would be trained.
+    """
     parameters = {"use_committed": False, **parameters}
-    notebooks, device = find_notebooks(names), parameters["device"]
+    notebooks = find_notebooks(names)
+    device = parameters["device"]
+    share_checkout_code()
     valid = dict.fromkeys([*COMMON, *(name for notebook in notebooks for name in notebook.defaults)])
     for name in parameters.keys() - valid.keys():
         raise unknown("parameter", name, valid)
-    Study(**{name: parameters[name] for name in COMMON})
+    Study(**{name: parameters[name] for name in COMMON if name in parameters})
     failures: dict[str, str] = {}
     needs, missing = _plan(notebooks, parameters, failures)
-    _announce(needs, missing, parameters["profile"], max(1, workers.count))
+    _announce(needs, missing, parameters.get("profile"), max(1, workers.count))
     if not dry_run:
         store = Store(Path(parameters["output_dir"]))
         store.prepare()
@@ -47,8 +56,6 @@ def reproduce(names: Sequence[str], parameters: Mapping[str, Any], workers: Work
             if notebook.name not in failures and (problem := _execute(notebook, parameters, store.output_dir)):
                 failures[notebook.name] = problem
         print(f"Executed {len(notebooks) - len(failures)} of {len(notebooks)} notebooks.")
-        if report := write_report(store.output_dir):
-            print(f"The report is {report}.")
     for name, problem in failures.items():
         print(f"FAILED {name}: {problem}")
     return not failures
@@ -75,7 +82,7 @@ def _plan(
     return needs, missing
 
 
-def _announce(needs: Mapping[str, set[str]], missing: Mapping[str, Job], profile: str, at_once: int) -> None:
+def _announce(needs: Mapping[str, set[str]], missing: Mapping[str, Job], profile: str | None, at_once: int) -> None:
     for name, keys in needs.items():
         print(f"  {name}: {len(keys)} runs, {len(keys & missing.keys())} to train")
     total = len(set().union(*needs.values()))
@@ -84,20 +91,26 @@ def _announce(needs: Mapping[str, set[str]], missing: Mapping[str, Job], profile
         print(_estimate(list(missing.values()), profile, at_once), flush=True)
 
 
-def _estimate(jobs: Sequence[Job], profile: str, at_once: int) -> str:
-    """From the committed records of the same run or, failing that, of the same method."""
-    if profile != "standard":
-        return "They take a second or so each." if profile == "smoke" else PAPER_COST
+def _estimate(jobs: Sequence[Job], profile: str | None, at_once: int) -> str:
+    """From the committed records of the same method whose settings are most like each job's."""
+    if profile == "smoke":
+        return "They take a second or so each."
+    if profile == "paper":
+        return PAPER_COST
     root = checkout()
-    records = {path: Record.read(path) for path in root.glob("results/runs/*/*-cpu.json")} if root else {}
+    records = [Record.read(path) for path in root.glob("results/runs/*/*-cpu.json")] if root else []
     seconds = []
     for spec in (job.spec for job in jobs):
-        alike = [record for path, record in records.items() if spec.key in path.name] or [
-            record for record in records.values() if record.method == spec.method_name
-        ]
-        seconds += [median(record.seconds for record in alike)] if alike else []
+        alike = [(_likeness(spec, record), record.seconds) for record in records if record.method == spec.method_name]
+        if alike:
+            seconds.append(median(time for likeness, time in alike if likeness == max(alike)[0]))
     rest = f", apart from {len(jobs) - len(seconds)} runs of unknown length" if len(seconds) < len(jobs) else ""
     return f"That is about {max(1, round(sum(seconds) / at_once / 60))} minutes at the committed records' pace{rest}."
+
+
+def _likeness(spec: RunSpec, record: Record) -> tuple[int, bool]:
+    shared = sum(record.settings.get(name) == value for name, value in spec.identity["settings"].items())
+    return shared, record.fingerprint == spec.dataset.fingerprint
 
 
 def _execute(notebook: Notebook, parameters: Mapping[str, Any], output_dir: Path) -> str | None:

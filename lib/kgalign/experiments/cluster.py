@@ -34,6 +34,7 @@ _ONE_RUN_AT_A_TIME = threading.Lock()
 
 @contextmanager
 def connect(address: str) -> Iterator["Cluster"]:
+    """The workers of the Dask scheduler at this address."""
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -47,13 +48,17 @@ def connect(address: str) -> Iterator["Cluster"]:
 
 @dataclass(frozen=True)
 class Cluster:
+    """`Workers` that are those of a Dask cluster."""
+
     client: distributed.Client
 
     @property
     def count(self) -> int:
+        """How many runs train at once."""
         return len(self.client.nthreads())
 
     def train(self, jobs: Sequence[Job], device: str) -> Iterator[tuple[Job, Outcome]]:
+        """Each job with its outcome, as it ends."""
         print(f"Workers on the cluster: {self.count or 'none yet, so the runs wait for one'}.", flush=True)
         # As bytes, so that the scheduler needs no kgalign, and a worker that lacks it fails the run and lives on.
         calls = [pickle.dumps(partial(_train_on_worker, job, device)) for job in jobs]
@@ -103,7 +108,7 @@ def _difference(spec: RunSpec) -> str | None:
     """What would make this worker's run another than the one that the caller files it as."""
     if replace(spec).key != spec.key:  # the latter was computed by the caller
         return f"has another revision of {spec.method_name}. Install the same kgalign on every worker."
-    for folder in (given for given in getattr(spec.dataset.load, "args", ()) if isinstance(given, Path)):
+    if folder := spec.dataset.folder:
         if not folder.is_dir():
             return f"lacks the folder {folder}. Copy it to that path on every worker."
         if registry.dataset(folder).fingerprint != spec.dataset.fingerprint:

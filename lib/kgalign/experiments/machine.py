@@ -18,6 +18,7 @@ SAMPLE_SECONDS = 0.02
 
 
 def describe(device: str) -> Machine:
+    """This machine, as a record names it."""
     on_gpu = device.startswith("cuda")
     return Machine(
         device="cuda" if on_gpu else "cpu",
@@ -39,8 +40,10 @@ class Meter:
     """Time and peak resident memory of a block. It samples, since the system's peak never falls again."""
 
     def __enter__(self) -> Self:
-        self._wall, self._cpu = time.perf_counter(), time.process_time()
-        self.peak_memory_mb, self._done = 0.0, threading.Event()
+        self._wall = time.perf_counter()
+        self._cpu = time.process_time()
+        self.peak_memory_mb = 0.0
+        self._done = threading.Event()
         self._sampler = threading.Thread(target=self._sample, daemon=True)
         self._sampler.start()
         return self
@@ -54,17 +57,21 @@ class Meter:
 
     @property
     def elapsed(self) -> float:
+        """The seconds so far."""
         return time.perf_counter() - self._wall
 
     def state_dict(self) -> dict[str, Any]:
+        """What the run has cost so far, for a checkpoint."""
         return {"wall": self.elapsed, "cpu": time.process_time() - self._cpu, "memory": self.peak_memory_mb}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Count on from what an interrupted run had cost."""
-        self._wall, self._cpu = time.perf_counter() - state["wall"], time.process_time() - state["cpu"]
+        self._wall = time.perf_counter() - state["wall"]
+        self._cpu = time.process_time() - state["cpu"]
         self.peak_memory_mb = max(self.peak_memory_mb, state["memory"])
 
     def __exit__(self, *exception: object) -> None:
-        self.seconds, self.cpu_seconds = self.elapsed, time.process_time() - self._cpu
+        self.seconds = self.elapsed
+        self.cpu_seconds = time.process_time() - self._cpu
         self._done.set()
         self._sampler.join()

@@ -17,14 +17,18 @@ from kgalign.experiments.study import Study
 
 @dataclass(frozen=True)
 class Notebook:
+    """A notebook's file, read for its parameters and its plan."""
+
     path: Path
 
     @property
     def name(self) -> str:
+        """The file's name without its ending."""
         return self.path.stem
 
     @cached_property
     def cells(self) -> list[Any]:
+        """Its code cells."""
         try:
             return [cell for cell in nbformat.read(self.path, as_version=4).cells if cell.cell_type == "code"]
         except ValueError as error:
@@ -35,12 +39,14 @@ class Notebook:
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
+        """The values that its cell tagged `parameters` sets."""
         values: dict[str, Any] = {}
         if (place := self._tagged("parameters")) is not None:
             exec(self.cells[place].source, {}, values)
         return values
 
     def own(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `parameters` that this notebook has."""
         return {name: value for name, value in parameters.items() if name in self.defaults}
 
     def evaluate(self, parameters: Mapping[str, Any], last: int | None = None) -> dict[str, Any]:

@@ -14,9 +14,12 @@ Metrics = dict[str, float]
 
 
 class Machine(BaseModel):
+    """Where a run was made, and with which code."""
+
     model_config = ConfigDict(frozen=True)
 
-    device: str  # "cpu" or "cuda"
+    device: str
+    """`cpu` or `cuda`."""
     hardware: str
     threads: int
     commit: str | None
@@ -24,6 +27,8 @@ class Machine(BaseModel):
 
 
 class Record(Machine):
+    """What identifies one run, what it scored and what it cost."""
+
     format: int = FORMAT
     method: str
     revision: int
@@ -45,6 +50,7 @@ class Record(Machine):
 
     @property
     def fold(self) -> int:
+        """The fold of its protocol."""
         return self.protocol["fold"]
 
     def to_json(self) -> str:
@@ -55,10 +61,12 @@ class Record(Machine):
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
     def write(self, path: Path) -> None:
+        """Write the record in one step."""
         write_text(path, self.to_json())
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """The record in a file, or an error that names the file and the cause."""
         try:
             record = cls.model_validate_json(path.read_bytes())
         except ValidationError as error:

@@ -11,20 +11,22 @@ from typing import Any
 import pandas as pd
 
 from kgalign.data import registry
-from kgalign.data.benchmark import Protocol, pose
+from kgalign.data.benchmark import make_task
 from kgalign.data.graph import Task
+from kgalign.data.protocol import Protocol
 from kgalign.errors import KgalignError
 from kgalign.experiments import machine
 from kgalign.experiments.checkout import output_folder
-from kgalign.experiments.evaluation import evaluate, history_line
 from kgalign.experiments.record import Record
+from kgalign.experiments.scoring import evaluate, history_line
 from kgalign.experiments.spec import RunSpec
 from kgalign.experiments.store import Store
-from kgalign.matching.scorers import EmbeddingScorer, Scorer
-from kgalign.methods import Method, chosen_method
-from kgalign.methods.base import fit
-from kgalign.parts.checkpoints import Checkpoint, Kept
-from kgalign.parts.runtime import Runtime, Step, resolve_device
+from kgalign.matching.scorers import Scorer
+from kgalign.matching.search import EmbeddingScorer
+from kgalign.methods import chosen_method
+from kgalign.methods.base import Method, fit
+from kgalign.methods.checkpoints import Checkpoint, LoopState
+from kgalign.methods.runtime import Runtime, Step, resolve_device
 from kgalign.progress import progress_bar, show
 
 CHANCE_MARGIN = 5  # Hits@1 below this many times a blind guess's is reported as chance
@@ -40,14 +42,17 @@ class Result:
 
     @property
     def metrics(self) -> dict[str, float]:
+        """Hits@1, Hits@5, Hits@10 and MRR under the method's published decoder."""
         return self.record.metrics
 
     @property
     def reused(self) -> bool:
+        """Whether the result comes from a record, and so holds no model."""
         return self.scorer is None
 
     @property
     def history(self) -> pd.DataFrame:
+        """A row for each iteration or check of the training."""
         return pd.DataFrame(self.record.history)
 
     def top(self, source: str, k: int = 5) -> pd.DataFrame:
@@ -88,12 +93,27 @@ def run(
     retrain: bool = False,
     **protocol: Any,
 ) -> Result:
-    """Train `method` on `dataset` and score it, or reuse the record that `output_dir` has of that run.
+    """Train a method on a benchmark and score it, or reuse the record of that run.
 
-    `method` is a name or a Method object, which is always trained. `protocol` takes `seed_ratio`,
-    `wrong_seeds` and `scored_on`.
+    >>> result = run("gcn", "demo-300", profile="smoke", settings={"epochs": 8})
+    >>> sorted(result.metrics)
+    ['hits@1', 'hits@10', 'hits@5', 'mrr']
+
+    Args:
+        method: A name from `METHODS`, or a Method object, which is always trained.
+        dataset: A benchmark's name, `demo`, `demo-SIZE`, or a benchmark folder.
+        profile: A name from `PROFILES`.
+        fold: Which of the benchmark's splits to use.
+        pool: The candidates: `test` or `all`.
+        seed: Of the random numbers.
+        settings: Changes to the method's settings. `method_class(name)?` lists them.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        output_dir: Where records are looked for and written.
+        retrain: Whether to train even if the run has a record.
+        **protocol: The other fields of a `Protocol`: `seed_ratio`, `wrong_seeds` and `scored_on`.
     """
-    retrain, method = retrain or not isinstance(method, str), chosen_method(method, profile, settings)
+    retrain = retrain or not isinstance(method, str)
+    method = chosen_method(method, profile, settings)
     protocol.update(fold=fold, pool=pool)
     spec = RunSpec(method, registry.dataset(dataset), Protocol(**protocol), seed)
     store = Store(output_folder(output_dir))
@@ -103,6 +123,7 @@ def run(
 
 
 def train_and_save(spec: RunSpec, store: Store, device: str, keep_model: bool = False) -> Result:
+    """Train with checkpoints, and put the record in the store; with `keep_model`, the embeddings too."""
     store.prepare()
     checkpoint = store.checkpoint_path(spec, resolve_device(device))
     result = train(spec, device, checkpoint)
@@ -116,26 +137,23 @@ def train_and_save(spec: RunSpec, store: Store, device: str, keep_model: bool = 
 
 
 def train(spec: RunSpec, device: str, checkpoint: Path | None = None) -> Result:
-    """With a `checkpoint`, the run saves its state there every minute, and goes on from it if it exists."""
+    """Train and score. With a `checkpoint`, the run saves its state there every minute, and goes on from it."""
     device = resolve_device(device)
     ran_on = machine.describe(device)
     benchmark = spec.dataset.load()  # outside the meter, since it may download
-    log = Kept(history=[])
-    if checkpoint and checkpoint.exists():
-        print(f"Resuming {spec} from {checkpoint}.", file=sys.stderr)
+    log = LoopState(history=[])
     with machine.Meter() as meter, progress_bar(str(spec)) as bar:
-        task, answers = pose(benchmark, spec.protocol)
+        task, answers = make_task(benchmark, spec.protocol)
 
         def observe(step: Step) -> None:
             if step.values:
                 log["history"].append(history_line(step, answers) | {"seconds": meter.elapsed})
             show(bar, step.number, step.total)
 
-        runtime = Runtime(
-            spec.seed, device, observe, checkpoint=Checkpoint(checkpoint, (meter, log)) if checkpoint else None
-        )
+        saved = Checkpoint(checkpoint, (meter, log)) if checkpoint else None
+        runtime = Runtime(spec.seed, device, observe, checkpoint=saved)
         scorer = fit(spec.method, task, runtime)
-        measured = evaluate(scorer, getattr(spec.method, "decoder", "nearest"), task, answers)
+        measured = evaluate(scorer, spec.decoder, task, answers)
     if measured["metrics"]["hits@1"] * len(answers.targets) < CHANCE_MARGIN:
         print(f"Warning: {spec} ended at about chance level.", file=sys.stderr)
     identity: dict[str, Any] = spec.identity | {"protocol": spec.protocol.model_dump()}

@@ -5,17 +5,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kgalign.data.benchmark import Protocol
+from kgalign.data.protocol import Protocol
 from kgalign.data.registry import Dataset, digest
 from kgalign.errors import KgalignError, unknown
 from kgalign.experiments.record import Record
-from kgalign.methods import METHODS, Method, method_class
+from kgalign.matching.decoders import DECODERS
+from kgalign.methods import METHODS, method_class
+from kgalign.methods.base import Method
 
 SEEDS = range(2**32)
 
 
 @dataclass(frozen=True, eq=False)
 class RunSpec:
+    """One run: a method with its settings, a data set, a protocol and a random seed."""
+
     method: Method
     dataset: Dataset
     protocol: Protocol = field(default_factory=Protocol)
@@ -26,18 +30,27 @@ class RunSpec:
             raise unknown(f"fold of {self.dataset.name}", self.protocol.fold, self.dataset.folds)
         if self.seed not in SEEDS:
             raise KgalignError(f"Bad seed {self.seed!r}. A seed is a whole number from 0 to {SEEDS[-1]}.")
+        if self.decoder not in DECODERS:
+            raise unknown("decoder", self.decoder, DECODERS)
 
     @property
     def method_name(self) -> str:
+        """The method's `name`, or else that of its class."""
         return getattr(self.method, "name", type(self.method).__name__)
 
     @property
+    def decoder(self) -> str:
+        """The decoder of the run's main metrics."""
+        return getattr(self.method, "decoder", "nearest")
+
+    @property
     def reusable(self) -> bool:
-        """A user's own class can change from one cell to the next without any trace in its settings."""
+        """Whether the method is the library's own. A user's class can change with no trace in its settings."""
         return self.method_name in METHODS and type(self.method) is method_class(self.method_name)
 
     @cached_property
     def identity(self) -> dict[str, Any]:
+        """The fields of a record that say which run it is of."""
         return {
             "method": self.method_name,
             "revision": getattr(self.method, "revision", 1),
@@ -58,12 +71,20 @@ class RunSpec:
 
     @cached_property
     def key(self) -> str:
-        return digest(self.identity)
+        """A short hash of the identity, for the names of files."""
+        settings = self.method.identifying() if isinstance(self.method, Method) else {}
+        return digest(self.identity | {"settings": settings})
 
     @property
     def stem(self) -> Path:
+        """Where the run's files lie within a folder such as `runs/`, without their ending."""
         return Path(self.method_name, f"{self.dataset.name}-{self.key}")
 
     def __str__(self) -> str:
         fold = f", fold {self.protocol.fold}" if len(self.dataset.folds) > 1 else ""
         return f"{self.method_name} on {self.dataset.name}{fold}, seed {self.seed}"
+
+
+def settings_of(record: Record) -> dict[str, Any]:
+    """A record's settings, with those that its method has gained since at their defaults."""
+    return (method_class(record.method).defaults() if record.method in METHODS else {}) | record.settings

@@ -1,6 +1,7 @@
 """Where records, kept models and derived files are looked for and written."""
 
 import json
+import uuid
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from glob import escape
@@ -16,8 +17,8 @@ from kgalign.experiments.checkout import checkout
 from kgalign.experiments.record import Record
 from kgalign.experiments.spec import RunSpec
 from kgalign.files import replacing, write_text
-from kgalign.matching.scorers import EmbeddingScorer
-from kgalign.parts.runtime import device_kind
+from kgalign.matching.search import EmbeddingScorer
+from kgalign.methods.runtime import device_kind
 
 
 @lru_cache(maxsize=4096)
@@ -74,28 +75,37 @@ class Store:
         return [Record.read(path) for path in next(filter(None, listed), [])]
 
     def save(self, spec: RunSpec, record: Record) -> None:
-        # Apart from the library's own, so that a user's subclass never passes for the method it extends.
-        folder = "runs" if spec.reusable else "own-runs"
-        record.write(self.output_dir / f"{folder}/{spec.stem}-{record.device}.json")
+        """Write the record of a run."""
+        if spec.reusable:
+            record.write(self.output_dir / f"runs/{spec.stem}-{record.device}.json")
+        else:
+            # Nothing that identifies a run tells a user's class from its namesake or its earlier self.
+            record.write(self.output_dir / f"own-runs/{spec.stem}-{uuid.uuid4().hex[:8]}-{record.device}.json")
 
     def checkpoint_path(self, spec: RunSpec, device: str) -> Path | None:
+        """Where an unfinished run keeps its state. A user's own class keeps none."""
         return self.output_dir / f"checkpoints/{spec.stem}-{device_kind(device)}.pt" if spec.reusable else None
 
     def model_path(self, spec: RunSpec) -> Path:
+        """Where a run's embeddings are kept, if they are."""
         return self.output_dir / f"models/{spec.stem}.pt"
 
     def save_model(self, spec: RunSpec, scorer: EmbeddingScorer) -> None:
+        """Keep a run's embeddings, as tensors alone."""
         with replacing(self.model_path(spec)) as scratch:
             torch.save({field.name: getattr(scorer, field.name) for field in fields(scorer)}, scratch)
 
     def load_model(self, spec: RunSpec) -> EmbeddingScorer:
+        """The embeddings that `save_model` kept, on the CPU."""
         return EmbeddingScorer(**torch.load(self.model_path(spec), map_location="cpu", weights_only=True))
 
     def find_derived(self, name: str, depends_on: Any) -> Any:
+        """The JSON value that was saved under this name for this input, or None."""
         path = self._existing(f"derived/{name}-{digest(depends_on)}.json")
         return json.loads(path.read_bytes()) if path else None
 
     def save_derived(self, name: str, depends_on: Any, value: Any) -> None:
+        """Keep a small JSON value that took data or models to compute. `depends_on` is all that decides it."""
         write_text(
             self.output_dir / f"derived/{name}-{digest(depends_on)}.json",
             json.dumps(value, ensure_ascii=False) + "\n",

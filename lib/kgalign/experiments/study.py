@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Annotated, Any, TypeVar
@@ -11,18 +11,18 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 from kgalign.data import registry
-from kgalign.data.benchmark import Benchmark, Protocol
+from kgalign.data.benchmark import Benchmark
+from kgalign.data.protocol import Protocol
 from kgalign.errors import KgalignError, unknown
 from kgalign.experiments.checkout import output_folder
 from kgalign.experiments.noise import Noise, seed_noise
 from kgalign.experiments.record import Record
 from kgalign.experiments.running import train_and_save
-from kgalign.experiments.spec import RunSpec
+from kgalign.experiments.spec import RunSpec, settings_of
 from kgalign.experiments.store import Store
 from kgalign.matching.metrics import METRICS
-from kgalign.methods import method_class
-from kgalign.methods.base import PROFILES
-from kgalign.parts.runtime import device_kind
+from kgalign.methods import PROFILES, method_class
+from kgalign.methods.runtime import device_kind
 from kgalign.settings import Settings, listed, parsed
 
 T = TypeVar("T")
@@ -33,37 +33,69 @@ Several = Annotated[list[T], BeforeValidator(listed), Field(min_length=1)]
 
 
 class Parameters(Settings):
+    """What every notebook's `parameters` cell may set."""
+
     profile: str = "standard"
+    """`faithful`, `standard` or `paper`. `smoke` puts a generated pair in place of the data, and takes seconds."""
     datasets: Several[Annotated[str, BeforeValidator(str)]] = ["demo"]  # noqa: RUF012
+    """Names or folders. Some notebooks also show further sets where these have records; name one to train it."""
     seeds: Several[NonNegativeInt] = [0]  # noqa: RUF012
+    """The random seeds to run."""
     folds: Several[PositiveInt] = [1]  # noqa: RUF012
+    """The folds to run, on a data set that has several."""
     settings: Annotated[dict[str, Any], BeforeValidator(lambda value: parsed(value) or {})] = {}  # noqa: RUF012
+    """Changes to the notebook's main method, such as `{width: 500}`."""
     device: str = "auto"
+    """`auto`, `cpu`, `cuda` or `cuda:N`. Naming one reuses only records made on that kind of device."""
     output_dir: Annotated[str, BeforeValidator(str)] = "output"
+    """Where everything is written. From `notebooks/`, a relative path starts at the repository."""
     use_committed: bool = True
+    """Whether the records in `results/` are reused."""
 
 
 @dataclass(frozen=True)
 class Planned:
-    variant: Any  # the row or curve of the notebook that the run belongs to
+    """A run that a notebook has asked for."""
+
+    variant: Any
+    """The row or curve of the notebook that the run belongs to."""
     spec: RunSpec
-    required: bool  # or else shown only if it has a record
+    required: bool
+    """Whether it is trained if it has no record. If not, it is shown only where it has one."""
+    standard: RunSpec
+    """The same run under the `standard` profile."""
 
 
 class Study:
-    """Converts and checks a notebook's parameters. `plan` names runs, and `run` reuses or trains them."""
+    """The runs of one notebook. It takes the fields of `Parameters`.
+
+    `plan` names runs, and `run` reuses or trains them.
+
+    >>> study = Study(profile="smoke", seeds=[0, 1])
+    >>> _ = study.plan("GCN", "gcn")
+    >>> study.run()[["variant", "dataset", "seed"]]
+    Runs reused: 0. Runs trained: 2.
+      variant   dataset  seed
+    0     GCN  demo-300     0
+    1     GCN  demo-300     1
+    """
 
     def __init__(self, **values: Any) -> None:
         given = Parameters(**values)
         if given.profile not in PROFILES:
             raise unknown("profile", given.profile, PROFILES)
         device_kind(given.device)
-        self.profile, self.settings, self.device = given.profile, given.settings, given.device
+        self.profile = given.profile
+        self.settings = given.settings
+        self.device = given.device
         self.smoke = given.profile == "smoke"
-        self.seeds, self.folds = (values[: 2 if self.smoke else None] for values in (given.seeds, given.folds))
-        self.datasets = [registry.dataset(name) for name in ([SMOKE_DATASET] if self.smoke else given.datasets)]
+        self.seeds = given.seeds[:2] if self.smoke else given.seeds
+        self.folds = given.folds[:2] if self.smoke else given.folds
+        self.datasets = registry.datasets([SMOKE_DATASET] if self.smoke else given.datasets)
         self.store = Store(output_folder(given.output_dir), given.use_committed)
         self.planned: list[Planned] = []
+        self.budget: dict[str, Any] = {}
+        """Settings that shorten the main method's `faithful` runs, for a sweep. The user's `settings` overrule them."""
         self.models_wanted: set[str] = set()
 
     @staticmethod
@@ -86,16 +118,29 @@ class Study:
         if_recorded: Sequence[str] = (),
         required: bool = True,
         overridden: bool = True,
+        profile: str | None = None,
         **protocol: Any,
     ) -> list[RunSpec]:
-        """Ask for `method` on each data set (or those in `only`), seed and fold.
+        """Ask for a method on each data set, seed and fold, and return those runs.
 
-        The data sets in `if_recorded`, and all runs that are not `required`, are shown where they have a
-        record and never trained. `overridden` says whether the notebook's `settings` apply to this method.
+        Args:
+            variant: The row or curve that the runs belong to.
+            method: The method's name.
+            settings: Changes to its settings.
+            only: The names of the data sets to use, if not all of the study's.
+            seeds: In place of the study's.
+            folds: In place of the study's.
+            if_recorded: Further data sets, which are shown where they have records and never trained.
+            required: If false, that holds for all these runs.
+            overridden: Whether the notebook's `settings` apply to this method.
+            profile: In place of the study's, unless that is `smoke`.
+            **protocol: Fields of a `Protocol`.
         """
-        configured = method_class(method).configured(
-            self.profile, **(self.settings if overridden else {}) | dict(settings or {})
-        )
+        changes = (self.settings if overridden else {}) | dict(settings or {})
+        profile = profile if profile and not self.smoke else self.profile
+        budget = self.budget if overridden and profile == "faithful" else {}
+        configured = method_class(method).configured(profile, **budget | changes)
+        standard = method_class(method).configured(**changes)
         wanted = [data for data in self.datasets if self.smoke or only is None or data.name in only]
         named = {data.name for data in self.datasets}
         extra = [registry.dataset(name) for name in if_recorded if name not in named and not self.smoke]
@@ -103,13 +148,19 @@ class Study:
         for data, seed in product(wanted + extra, seeds or self.seeds):
             for fold in (folds or self.folds) if len(data.folds) > 1 else data.folds:
                 found.append(RunSpec(configured, data, Protocol(fold=fold, **protocol), seed))
-                self.planned.append(Planned(variant, found[-1], required and data not in extra))
+                self.planned.append(
+                    Planned(variant, found[-1], required and data not in extra, replace(found[-1], method=standard))
+                )
         return found
 
     def run(self) -> pd.DataFrame:
-        """A row for each planned run: its metrics and record, or NaN and None if it was not run."""
+        """A row for each planned run: its metrics and record, or NaN and None if it was not run.
+
+        Under `faithful`, the column `standard` has the Hits@1 of the same run under that profile, if recorded.
+        """
         records: dict[str, Record | None] = {}
-        reused, trained = Counter[str](), 0
+        reused = Counter[str]()
+        trained = 0
         for planned in sorted(self.planned, key=lambda planned: not planned.required):
             spec = planned.spec
             if spec.key in records:
@@ -123,12 +174,20 @@ class Study:
                 trained += 1
         origins = "; ".join(f"{count} from {hardware}" for hardware, count in sorted(reused.items()))
         print(f"Runs reused: {reused.total()}" + (f" ({origins})" if origins else "") + f". Runs trained: {trained}.")
-        return pd.DataFrame([_row(planned, records[planned.spec.key]) for planned in self.planned])
+        runs = pd.DataFrame([_row(planned, records[planned.spec.key]) for planned in self.planned])
+        if self.profile == "faithful":
+            runs["standard"] = [self._standard_hits(planned) for planned in self.planned]
+        return runs
+
+    def _standard_hits(self, planned: Planned) -> float:
+        record = self.store.find(planned.standard, self.device) if planned.standard.key != planned.spec.key else None
+        return record.metrics["hits@1"] if record else float("nan")
 
     def seed_noise(self, method: str) -> dict[str, Noise]:
         """Each metric's deviation between seeds, pooled over the recorded runs of `method` in this profile."""
-        settings = method_class(method).configured(self.profile).model_dump(mode="json")
-        records = [record for record in self.store.records(method) if record.settings == settings]
+        budgets = [{}, self.budget] if self.profile == "faithful" else [{}]
+        settings = [method_class(method).configured(self.profile, **each).model_dump(mode="json") for each in budgets]
+        records = [record for record in self.store.records(method) if settings_of(record) in settings]
         records = [record for record in records if self.smoke or record.dataset in registry.REMOTES]
         return {metric: seed_noise(records, metric) for metric in METRICS}
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kgalign.data import registry
-from kgalign.data.benchmark import Protocol
+from kgalign.data.protocol import Protocol
 from kgalign.errors import KgalignError
 from kgalign.experiments.checkout import require_checkout
 from kgalign.experiments.noise import seed_noise
@@ -40,5 +40,6 @@ def verify(methods: Sequence[str], sample: int, seed: int | None, folder: Path |
 
 
 def spec_of(record: Record) -> RunSpec:
+    """The run that a record is of."""
     method = method_class(record.method)(**record.settings)
     return RunSpec(method, registry.dataset(record.dataset), Protocol(**record.protocol), record.seed)

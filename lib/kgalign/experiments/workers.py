@@ -18,7 +18,7 @@ from kgalign.experiments.record import Record
 from kgalign.experiments.running import train_and_save
 from kgalign.experiments.spec import RunSpec
 from kgalign.experiments.store import Store
-from kgalign.parts.runtime import resolve_device
+from kgalign.methods.runtime import resolve_device
 
 ATTEMPTS = 2  # of a run whose process dies: it may be the run that kills it
 Outcome = Record | str  # or what went wrong
@@ -26,11 +26,14 @@ Outcome = Record | str  # or what went wrong
 
 @dataclass(frozen=True)
 class Job:
+    """A run to train, and the store for its record."""
+
     spec: RunSpec
     store: Store
     keep_model: bool
 
     def attempt(self, device: str) -> Outcome:
+        """The record, or a message that says what went wrong."""
         try:
             return train_and_save(self.spec, self.store, device, self.keep_model).record
         except Exception as error:  # one failing run must not stop the others
@@ -38,6 +41,8 @@ class Job:
 
 
 class Workers(Protocol):
+    """Somewhere to train many runs: `Processes`, or a `cluster.Cluster`."""
+
     @property
     def count(self) -> int:
         """How many runs train at once."""
@@ -48,9 +53,12 @@ class Workers(Protocol):
 
 @dataclass(frozen=True)
 class Processes:
+    """`Workers` on this machine. They divide its threads, or its GPUs, among them."""
+
     count: int
 
     def train(self, jobs: Sequence[Job], device: str) -> Iterator[tuple[Job, Outcome]]:
+        """Each job with its outcome, as it ends."""
         resolve_device(device)
         if self.count == 1:
             yield from ((job, job.attempt(device)) for job in jobs)
@@ -73,7 +81,8 @@ class _Worker:
     """A pool of one process, since the death of any process breaks its whole pool."""
 
     def __init__(self, device: str, threads: int) -> None:
-        self.device, self.threads = device, threads
+        self.device = device
+        self.threads = threads
         self.pool = self._new_pool()
 
     def _new_pool(self) -> ProcessPoolExecutor:
@@ -88,11 +97,13 @@ class _Worker:
 
 
 def _share_out(jobs: Sequence[Job], workers: Sequence[_Worker]) -> Iterator[tuple[Job, Outcome]]:
-    waiting, idle = deque((job, 1) for job in jobs), deque(workers)
+    waiting = deque((job, 1) for job in jobs)
+    idle = deque(workers)
     running: dict[Future[Outcome], tuple[_Worker, Job, int]] = {}
     while waiting or running:
         while waiting and idle:
-            worker, (job, attempt) = idle.popleft(), waiting.popleft()
+            worker = idle.popleft()
+            (job, attempt) = waiting.popleft()
             running[worker.submit(job)] = worker, job, attempt
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             worker, job, attempt = running.pop(future)

@@ -1,38 +1,47 @@
 """What a method returns: something that lists each source's best targets."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn.functional import normalize
 
 from kgalign.data.graph import Ids
 from kgalign.errors import DivergedError
-from kgalign.products import inner_products
 
 Scores = NDArray[np.floating]
-BLOCK_CELLS = 2**23  # scores held at once by the search: 32 MB
-ROUNDING = 1e-6  # of float32 sums, relative to the largest score
 
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
     """Each source's best targets, best first. A short list ends in target −1 with score −inf."""
 
-    sources: Ids  # (n,)
-    targets: Ids  # (n, k)
-    scores: Scores  # (n, k)
-    tolerance: float = 0.0  # scores this close are tied
+    sources: Ids
+    """Of shape (n,)."""
+    targets: Ids
+    """Of shape (n, k)."""
+    scores: Scores
+    """Of shape (n, k)."""
+    tolerance: float = 0.0
+    """Scores this close are tied."""
 
     @classmethod
     def of_pairs(cls, sources: Ids, rows: Ids, targets: Ids, scores: Scores, k: int, tolerance: float) -> Self:
-        """The k best of loose pairs; `rows` gives each pair's position in `sources`."""
+        """The k best targets of each source, from scored pairs in any order.
+
+        Args:
+            sources: The sources to list, of shape (n,).
+            rows: For each pair, the position of its source in `sources`.
+            targets: For each pair, its target.
+            scores: For each pair, its score.
+            k: The length of each list.
+            tolerance: Scores this close are tied.
+        """
         order = np.lexsort((-scores, rows))
-        rows, targets, scores = rows[order], targets[order], scores[order]
+        rows = rows[order]
+        targets = targets[order]
+        scores = scores[order]
         places = np.arange(len(rows)) - np.searchsorted(rows, np.arange(len(sources)))[rows]
         kept = places < k
         ranking = cls(sources, np.full((len(sources), k), -1), np.full((len(sources), k), -np.inf), tolerance)
@@ -46,15 +55,20 @@ class Ranking:
         return np.stack([self.sources[rows], self.targets[rows, places]], axis=1)
 
     def rows(self, positions: Ids) -> "Ranking":
+        """The lists at these positions."""
         return Ranking(self.sources[positions], self.targets[positions], self.scores[positions], self.tolerance)
 
     def rescored(self, scores: Scores, tolerance: float) -> "Ranking":
+        """The same lists, sorted by new `scores` of shape (n, k)."""
         order = np.argsort(-scores, axis=1, kind="stable")
-        targets, scores = np.take_along_axis(self.targets, order, axis=1), np.take_along_axis(scores, order, axis=1)
+        targets = np.take_along_axis(self.targets, order, axis=1)
+        scores = np.take_along_axis(scores, order, axis=1)
         return Ranking(self.sources, targets, scores, tolerance)
 
 
 class Scorer(Protocol):
+    """What a method's `fit` returns. `EmbeddingScorer` and `ListScorer` are the two kinds."""
+
     def top_k(self, sources: Ids, targets: Ids, k: int) -> Ranking:
         """The k best of `targets` for each of `sources`. Higher is better."""
 
@@ -63,62 +77,30 @@ class Scorer(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class EmbeddingScorer:
-    """Scores `offset + scale · similarity(source row, target row)` by a blockwise search."""
-
-    source: Tensor
-    target: Tensor
-    similarity: Literal["dot", "l1", "sine"] = "dot"  # x·y, −Σ|x − y| or −Σ|sin(x − y)|
-    scale: float = 1.0
-    offset: float = 0.0
-    notes: dict[str, Tensor] = field(default_factory=dict)  # what else a method wants to show
-
-    @classmethod
-    def cosine(cls, source: Tensor, target: Tensor) -> Self:
-        return cls(normalize(source.detach()), normalize(target.detach()))
-
-    def reversed(self) -> Self:
-        return replace(self, source=self.target, target=self.source)
-
-    def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """Similarities of all `queries` with all `keys`, before the scale and offset; batches may lead."""
-        if self.similarity == "dot":
-            return inner_products(queries, keys) if queries.ndim == 2 else queries @ keys.mT
-        if self.similarity == "l1":
-            return -torch.cdist(queries, keys, p=1)
-        return -(queries.unsqueeze(-2) - keys.unsqueeze(-3)).sin_().abs_().sum(dim=-1)
-
-    def pair_scores(self, pairs: Ids) -> Scores:
-        found = self.scores(self.source[pairs[:, 0], None], self.target[pairs[:, 1], None])
-        return self.offset + self.scale * found.flatten().double().cpu().numpy()
-
-    @torch.no_grad()
-    def top_k(self, sources: Ids, targets: Ids, k: int) -> Ranking:
-        queries, keys = self.source[sources], self.target[targets]
-        if not (queries.sum() + keys.sum()).isfinite():
-            raise DivergedError("The embeddings hold NaN or infinity. Try a lower learning rate.")
-        cells_per_query = keys.numel() if self.similarity == "sine" else len(keys)
-        rows = max(1, BLOCK_CELLS // max(1, cells_per_query))
-        blocks = [self.scores(block, keys).topk(min(k, len(keys))) for block in queries.split(rows)]
-        values, places = (torch.cat(parts).cpu().numpy() for parts in zip(*blocks, strict=True))
-        scaled = self.scale * values.astype(np.float64)
-        return Ranking(sources, targets[places], self.offset + scaled, ROUNDING * np.abs(scaled).max(initial=0))
-
-
-@dataclass(frozen=True, eq=False)
 class ListScorer:
-    """Answers from scored pairs that it already has. Any other pair is tied for last place."""
+    """A scorer that answers from pairs that were scored beforehand. Any other pair is tied for last place.
 
-    pairs: Ids  # (n, 2) distinct rows of source, target
+    >>> scorer = ListScorer(np.array([[0, 3], [0, 4]]), np.array([0.2, 0.7]))
+    >>> scorer.top_k(np.array([0]), np.arange(5), k=2).targets.tolist()
+    [[4, 3]]
+    """
+
+    pairs: Ids
+    """Distinct rows of source, target, of shape (n, 2)."""
     scores: Scores
+    """Of shape (n,). Higher is better."""
     tolerance: float = 0.0
-    probabilities: bool = False  # whether a score is the chance that its pair is right
+    """Scores this close are tied."""
+    probabilities: bool = False
+    """Whether a score is the chance that its pair is right."""
 
     @classmethod
     def of_ranking(cls, ranking: Ranking) -> "ListScorer":
+        """A scorer of the pairs that a ranking lists."""
         return ListScorer(ranking.pairs(), ranking.scores[ranking.targets >= 0], ranking.tolerance)
 
     def reversed(self) -> "ListScorer":
+        """The same scores, asked from the target's side."""
         return ListScorer(self.pairs[:, ::-1], self.scores, self.tolerance, self.probabilities)
 
     @cached_property
@@ -126,6 +108,7 @@ class ListScorer:
         return int(np.bincount(self.pairs[:, 0], minlength=1).max())
 
     def top_k(self, sources: Ids, targets: Ids, k: int) -> Ranking:
+        """The k best of `targets` for each of `sources`."""
         if np.isnan(self.scores).any():
             raise DivergedError("The scores hold NaN.")
         distinct, inverse = np.unique(sources, return_inverse=True)

@@ -1,4 +1,4 @@
-"""One-to-one selection among proposed pairs, as all self-training needs it."""
+"""One-to-one selection among scored pairs, as pseudo-labelling and the aligner need it."""
 
 import numpy as np
 
@@ -8,12 +8,19 @@ from kgalign.matching.scorers import Ranking, Scorer, Scores
 
 
 def resolve_conflicts(pairs: Ids, scores: Scores, rounds: int = 1) -> Ids:
-    """Positions, best first, of the pairs left when each source keeps its best pair, then each target.
+    """Make scored pairs one to one: each source keeps its best pair, and then each target does.
 
     Each further round does the same among the pairs whose ends are both still free.
+
+    Returns:
+        The positions in `pairs` of those that are left, best first.
+
+    >>> resolve_conflicts(np.array([[0, 0], [1, 0], [1, 1]]), np.array([0.9, 0.8, 0.7]), rounds=2).tolist()
+    [0, 2]
     """
     order = np.argsort(-scores, kind="stable")
-    won, free = np.zeros(len(pairs), dtype=bool), order
+    won = np.zeros(len(pairs), dtype=bool)
+    free = order
     for _ in range(rounds):
         kept = free
         for side in (0, 1):
@@ -24,16 +31,22 @@ def resolve_conflicts(pairs: Ids, scores: Scores, rounds: int = 1) -> Ids:
 
 
 def select(ranking: Ranking, choices: int = 1, least: float = -np.inf) -> tuple[Ids, Scores]:
-    """One-to-one pairs that score above `least`, best first. A source that loses tries up to `choices` targets."""
-    pairs, scores = ranking.pairs(choices), ranking.scores[:, :choices][ranking.targets[:, :choices] >= 0]
-    pairs, scores = pairs[scores > least], scores[scores > least]
+    """One-to-one pairs (n, 2) that score above `least`, best first, and their scores.
+
+    A source that loses its target to another source tries its next one, up to `choices` targets in all.
+    """
+    pairs = ranking.pairs(choices)
+    scores = ranking.scores[:, :choices][ranking.targets[:, :choices] >= 0]
+    pairs = pairs[scores > least]
+    scores = scores[scores > least]
     kept = resolve_conflicts(pairs, scores, rounds=choices)
     return pairs[kept], scores[kept]
 
 
-def merged(pairs: Ids, scores: Scores, older: Ids, older_scores: Scores) -> tuple[Ids, Scores]:
-    """New and older pairs together, best first, with the better one kept where they conflict."""
-    pairs, scores = np.concatenate([pairs, older]), np.concatenate([scores, older_scores])
+def merge_pairs(pairs: Ids, scores: Scores, older: Ids, older_scores: Scores) -> tuple[Ids, Scores]:
+    """New and older pairs together, best first, with their scores. Of two that conflict, the better one stays."""
+    pairs = np.concatenate([pairs, older])
+    scores = np.concatenate([scores, older_scores])
     kept = resolve_conflicts(pairs, scores)
     return pairs[kept], scores[kept]
 
@@ -49,5 +62,6 @@ def mutual_neighbours(scorer: Scorer, sources: Ids, targets: Ids) -> Ids:
         return no_links()
     forward = scorer.top_k(sources, targets, 2 * CSLS_NEIGHBOURS)
     backward = scorer.reversed().top_k(targets, sources, 2 * CSLS_NEIGHBOURS)
-    wanted, wanted_by = csls(forward, backward).targets[:, 0], csls(backward, forward).targets[:, 0]
+    wanted = csls(forward, backward).targets[:, 0]
+    wanted_by = csls(backward, forward).targets[:, 0]
     return np.stack([sources, wanted], axis=1)[wanted_by[np.searchsorted(targets, wanted)] == sources]

@@ -4,24 +4,32 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import pandas as pd
-
 from kgalign.report.statistics import Interval
 
-HOLDS, FAILS, UNCLEAR, NOT_RUN = "holds", "does not hold", "within noise", "not run"
+HOLDS, FAILS, UNDECIDED = "holds", "does not hold", "undecided"
 SIZE_TOLERANCE = 0.25  # a claimed size holds within this share of itself
 
 
 @dataclass(frozen=True)
 class Claim:
-    """It holds if every effect's interval lies between `low` and `high`, and fails if any lies outside."""
+    """A statement of a paper, as a condition on the mean of some measured effects.
+
+    It holds if the mean's 95% interval lies between `low` and `high`, and fails if it lies outside.
+
+    >>> Claim("Dropping edges helps", "Hits@1 gained", Interval(0.02, 0.01)).verdict
+    'holds'
+    """
 
     text: str
-    measure: str  # what the effects are
+    measure: str
+    """What the effects are."""
     effects: Iterable[Interval] | Interval
+    """One for each cell, such as each data set. Those that were not run are left out."""
     low: float = 0.0
     high: float = math.inf
     form: str = "+.3f"
+    doubt: str = ""
+    """Why the measurement cannot decide the claim, if it cannot."""
 
     def __post_init__(self) -> None:
         effects = [self.effects] if isinstance(self.effects, Interval) else self.effects
@@ -29,28 +37,33 @@ class Claim:
 
     @classmethod
     def of_size(cls, text: str, measure: str, effect: Interval, size: float, form: str = "+.1%") -> "Claim":
+        """The claim that an effect has a given size, within `SIZE_TOLERANCE`."""
         return cls(text, measure, effect, size * (1 - SIZE_TOLERANCE), size * (1 + SIZE_TOLERANCE), form)
 
     @property
-    def _measured(self) -> list[Interval]:
+    def _cells(self) -> list[Interval]:
         assert isinstance(self.effects, list)
         return self.effects
 
     @property
     def verdict(self) -> str:
-        if not self._measured:
-            return NOT_RUN
-        if any(effect.high <= self.low or effect.low >= self.high for effect in self._measured):
+        """`HOLDS`, `FAILS` or `UNDECIDED`."""
+        if not self._cells or self.doubt:
+            return UNDECIDED
+        mean = Interval.mean(self._cells)
+        if mean.high <= self.low or mean.low >= self.high:
             return FAILS
-        return HOLDS if all(self.low < effect.low and effect.high < self.high for effect in self._measured) else UNCLEAR
+        return HOLDS if self.low < mean.low and mean.high < self.high else UNDECIDED
 
     def row(self) -> dict[str, str]:
+        """The claim as a row of a table."""
         bounds = (("above", self.low), ("below", self.high))
         condition = " and ".join(f"{word} {bound:{self.form}}" for word, bound in bounds if math.isfinite(bound))
-        measured = NOT_RUN
-        if effects := self._measured:
-            worst = min(effects, key=lambda effect: min(effect.high - self.low, self.high - effect.low))
-            measured = f"{worst:{self.form}}" + (f" (worst of {len(effects)})" if len(effects) > 1 else "")
+        notes = []
+        if len(self._cells) > 1:
+            meeting = sum(self.low < cell.estimate < self.high for cell in self._cells)
+            notes.append(f"met in {meeting} of {len(self._cells)}")
+        measured = "; ".join([f"{Interval.mean(self._cells):{self.form}}", *notes, *filter(None, [self.doubt])])
         return {
             "Claim": self.text,
             "Measure": self.measure,
@@ -58,7 +71,3 @@ class Claim:
             "Measured": measured,
             "Verdict": self.verdict,
         }
-
-
-def claims_frame(claims: Iterable[Claim]) -> pd.DataFrame:
-    return pd.DataFrame([claim.row() for claim in claims])

@@ -10,9 +10,11 @@ from kgalign.experiments.noise import Noise
 from kgalign.report.tables import Table
 
 TITLES = {"hits@1": "Hits@1", "hits@5": "Hits@5", "hits@10": "Hits@10", "mrr": "MRR"}
-NOT_RUN, NOT_GIVEN = "not run", "–"
+NOT_RUN = "not run"
+NOT_GIVEN = "–"
 WITH_ATTRIBUTES = ("JAPE", "GCN-Align")  # their published figures used attribute triples, which the data here lacks
 LEGEND = "Ours is measured: the mean ± deviation of n runs. Paper is quoted. Gap is ours less the paper's."
+STANDARD = "Standard is our improved profile, on the same seeds and folds. No verdict rests on it."
 
 
 def published(name: str) -> pd.DataFrame:
@@ -21,6 +23,7 @@ def published(name: str) -> pd.DataFrame:
 
 
 def mean_and_deviation(values: pd.Series) -> str:
+    """`0.731 ± 0.004`, or the mean alone for one value."""
     values = values.dropna()
     if values.empty:
         return NOT_RUN
@@ -28,8 +31,12 @@ def mean_and_deviation(values: pd.Series) -> str:
 
 
 def beside_paper(runs: pd.DataFrame, paper: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
-    """A row for each data set and variant: ours, the paper's and the gap, for each metric."""
-    quoted, rows = paper.set_index(["dataset", "variant"]), []
+    """A row for each data set and variant: ours, the paper's and the gap, for each metric.
+
+    If the runs have a column `standard`, the Hits@1 of that profile is shown last.
+    """
+    quoted = paper.set_index(["dataset", "variant"])
+    rows = []
     for dataset, of_dataset in runs.groupby("dataset", sort=False):
         for variant, cell in of_dataset.groupby("variant", sort=False):
             row = {"Data": dataset, "Model": variant, "n": cell["record"].notna().sum()}
@@ -38,6 +45,8 @@ def beside_paper(runs: pd.DataFrame, paper: pd.DataFrame, metrics: Sequence[str]
                 row[f"{TITLES[metric]} ours"] = mean_and_deviation(cell[metric])
                 row[f"{TITLES[metric]} paper"] = figure(theirs) + (_caveat(variant) if metric == metrics[0] else "")
                 row[f"{TITLES[metric]} gap"] = figure(cell[metric].mean() - theirs, "+.3f")
+            if "standard" in cell:
+                row["Hits@1 standard"] = figure(cell["standard"].mean())
             rows.append(row)
     return pd.DataFrame(rows)
 
@@ -47,6 +56,7 @@ def _caveat(variant: object) -> str:
 
 
 def figure(value: float, form: str = ".3f") -> str:
+    """A number as text, or a dash for none."""
     return NOT_GIVEN if pd.isna(value) else f"{value:{form}}"
 
 
@@ -64,7 +74,22 @@ def measured_grid(runs: pd.DataFrame, metric: str = "hits@1", heading: str = "Mo
     cells = runs.groupby(["variant", "dataset"], sort=False)[metric].agg(
         lambda values: mean_and_deviation(values) + (f" (n={values.count()})" if values.count() else "")
     )
-    return _grid(cells, NOT_RUN, heading)
+    grid = _grid(cells, NOT_RUN, heading)
+    if "standard" not in runs:
+        return grid
+    beside = runs.groupby(["variant", "dataset"], sort=False)["standard"].mean().map(figure)
+    return grid.join(_grid(beside, NOT_GIVEN, heading).iloc[:, 1:].add_suffix(", standard"))
+
+
+def headline(runs: pd.DataFrame, paper: pd.DataFrame, variant: str, profile: str) -> pd.DataFrame:
+    """One model's Hits@1 on each data set that was run: as quoted, under `profile`, and under `standard`."""
+    cells = runs[runs["variant"] == variant].dropna(subset="record").groupby("dataset", sort=False)
+    ours = cells["hits@1"].mean()
+    rows = {"paper (quoted)": paper[paper["variant"] == variant].set_index("dataset")["hits@1"].reindex(ours.index)}
+    rows[profile] = ours
+    if "standard" in runs:
+        rows["standard"] = cells["standard"].mean()
+    return pd.DataFrame(rows).T.map(figure).rename_axis(columns=None).reset_index(names=variant)
 
 
 def _grid(cells: pd.Series, missing: str, heading: str) -> pd.DataFrame:
@@ -109,9 +134,10 @@ def how_to_fill(runs: pd.DataFrame, notebook: str) -> str:
 
 
 def noise_note(noise: Mapping[str, Noise]) -> str:
+    """A sentence on how much runs that differ in their seed alone differ."""
     if not noise["hits@1"].freedom:
-        return "The noise between seeds is unknown until Table 2 has run."
-    return f"Between the seeds of Table 2, Hits@1 has a deviation of {noise['hits@1'].deviation:.4f}."
+        return "The noise between seeds is unknown, since no run has a second seed."
+    return f"Between seeds, Hits@1 has a deviation of {noise['hits@1'].deviation:.4f}."
 
 
 def sizes(described: Mapping[str, Any]) -> Table:

@@ -19,11 +19,13 @@ from kgalign.report.comparisons import TITLES
 from kgalign.report.statistics import by_dataset
 
 COLOURS = sns.color_palette("colorblind")
-MARKERS, DASHES = "osD^vP", ("-", "--", "-.", ":")
+MARKERS = "osD^vP"
+DASHES = ("-", "--", "-.", ":")
 
 
 @contextmanager
 def theme() -> Iterator[None]:
+    """The style of all figures. It draws a `$` as a `$`."""
     style = {**sns.axes_style("whitegrid"), **sns.plotting_context("notebook", font_scale=0.85)}
     with mpl.rc_context(style | {"font.family": "DejaVu Sans", "pdf.fonttype": 42, "text.parse_math": False}):
         yield
@@ -35,6 +37,7 @@ def drawable(text: str) -> str:
 
 
 def look(number: int, **changes: Any) -> dict[str, Any]:
+    """The colour, marker and dashes of the line with this number, as options of `plot`."""
     colour, marker, dashes = (options[number % len(options)] for options in (COLOURS, MARKERS, DASHES))
     return {"color": colour, "marker": marker, "linestyle": dashes, "markersize": 4} | changes
 
@@ -120,7 +123,7 @@ def gaps(effects: Mapping[str, Any], quoted: Mapping[str, float], label: str) ->
 
 def reliability(accuracy: Mapping[str, pd.Series]) -> Figure:
     """Accuracy against confidence, beside the diagonal."""
-    with panels([""], width=6, height=4.4) as (figure, (panel,)):
+    with panels([""], width=8, height=4.4) as (figure, (panel,)):
         panel.plot([0, 1], [0, 1], color="black", linewidth=0.8)
         for number, (name, curve) in enumerate(accuracy.items()):
             panel.plot(curve, label=drawable(name), **look(number))

@@ -1,6 +1,7 @@
 """From runs to effects with 95% intervals."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,15 +15,29 @@ RUN = ["dataset", "fold", "seed"]  # what two runs share when they are paired
 
 @dataclass(frozen=True)
 class Interval:
-    estimate: float  # NaN if nothing was run
+    """A measured quantity and its 95% interval."""
+
+    estimate: float
+    """NaN if nothing was run."""
     half_width: float
+    """Infinite if one run says nothing of the noise."""
+
+    @classmethod
+    def mean(cls, parts: Sequence["Interval"]) -> "Interval":
+        """The mean of independent quantities."""
+        if not parts:
+            return cls(math.nan, math.nan)
+        half_width = math.hypot(*(part.half_width for part in parts))
+        return cls(sum(part.estimate for part in parts) / len(parts), half_width / len(parts))
 
     @property
     def low(self) -> float:
+        """The lower end."""
         return self.estimate - self.half_width
 
     @property
     def high(self) -> float:
+        """The upper end."""
         return self.estimate + self.half_width
 
     def __sub__(self, constant: float) -> "Interval":
@@ -40,6 +55,7 @@ class Interval:
 
 
 def values_of(runs: pd.DataFrame, variant: Any, metric: str) -> pd.Series:
+    """One variant's values of a metric, indexed by data set, fold and seed."""
     return runs[runs["variant"] == variant].set_index(RUN)[metric].dropna()
 
 
@@ -53,6 +69,7 @@ def interval(values: pd.Series, noise: Noise | None = None) -> Interval:
 
 
 def level(runs: pd.DataFrame, variant: Any, metric: str = "hits@1", noise: Noise | None = None) -> Interval:
+    """A variant's mean, with its interval. `noise` is that of one run, for cells with one."""
     return interval(values_of(runs, variant, metric), noise)
 
 
@@ -72,10 +89,15 @@ def effect(
     return interval(first / second - 1 if relative else first - second, noise)
 
 
-def paired_noise(runs: pd.DataFrame, variant: Any, baseline: Any, metric: str = "hits@1") -> Noise:
-    """The noise of one run that the paired differences imply, pooled over the data sets."""
+def general_effect(runs: pd.DataFrame, variant: Any, baseline: Any, metric: str = "hits@1") -> Interval:
+    """`variant` less `baseline`, with the pairs of all data sets as one sample.
+
+    Its interval covers the differences between data sets too, so it needs no repeats within one.
+    """
     differences = (values_of(runs, variant, metric) - values_of(runs, baseline, metric)).dropna()
-    return Noise.pooled(group / math.sqrt(2) for _, group in differences.groupby(level="dataset"))
+    if differences.empty:
+        return Interval(math.nan, math.nan)
+    return Interval(differences.mean(), Noise.pooled([differences]).half_width(len(differences) ** -0.5))
 
 
 def by_dataset(runs: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -23,6 +23,7 @@ LATEX = {
 
 
 def markdown_text(text: str) -> str:
+    """The text with all that Markdown, HTML or MathJax would act on escaped."""
     return re.sub(r"([\\`*_\[\]|$~])", r"\\\1", escape(" ".join(text.split()), quote=False))
 
 
@@ -34,8 +35,10 @@ def latex_text(text: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """A titled table of text. Its frame's index is not shown."""
+
     title: str
-    frame: pd.DataFrame  # its index is not shown
+    frame: pd.DataFrame
     note: str = ""
 
     @property
@@ -44,10 +47,12 @@ class Table:
         return [[str(cell) for cell in row] for row in [self.frame.columns, *self.frame.to_numpy(dtype=object)]]
 
     def markdown(self) -> str:
+        """The table and its note, for a page of the report."""
         header, *body = ("| " + " | ".join(map(markdown_text, row)) + " |" for row in self._rows)
         return "\n".join([header, "|---" * self.frame.shape[1] + "|", *body, "", markdown_text(self.note)]).strip()
 
     def csv(self) -> str:
+        """The table for a spreadsheet."""
         return self.frame.map(spreadsheet_safe).to_csv(index=False, lineterminator="\n")
 
     def latex(self) -> str:

@@ -30,7 +30,9 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, matrix: csr_array, gain: float, floor: float) -> "Weights":
-        starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+        """The constants, with W taken from a sparse matrix."""
+        starts = matrix.indptr.astype(np.int64)
+        columns = matrix.indices.astype(np.int64)
         return cls(starts, columns, matrix.data.astype(np.float64), matrix.shape[1], float(gain), float(floor))
 
 
@@ -52,7 +54,8 @@ def gather(
     """
     targets = np.full((len(sources), proposed.shape[1] + keep), -1, dtype=np.int32)
     targets[:, : proposed.shape[1]] = proposed
-    scores, lists = np.zeros(targets.shape), (leaving, arriving, beliefs, weights)
+    scores = np.zeros(targets.shape)
+    lists = (leaving, arriving, beliefs, weights)
     in_threads(_gather, len(sources), sources, targets, scores, *lists, appeal, keep, hub_edges)
     return targets, scores
 
@@ -72,14 +75,18 @@ def _gather(
     keep: int,
     hub_edges: int,
 ) -> None:
-    size, width = len(appeal), targets.shape[1]
+    size = len(appeal)
+    width = targets.shape[1]
     # Tuples are taken apart once: each later use of one would count references to all its arrays.
     own_starts, neighbours, own_relations, own_rarity, own_modesty = leaving
     starts, others, relations, rarity, modesty = arriving
     counterparts, probabilities = beliefs
     weight_starts, weight_columns, weight_values, column_count, gain, least = weights
-    state, weight_row, best = np.zeros((size, 3)), np.zeros(column_count), np.zeros(keep)
-    reached, met = np.empty(size + 1, np.int32), np.empty(size + 1, np.int32)
+    state = np.zeros((size, 3))
+    weight_row = np.zeros(column_count)
+    best = np.zeros(keep)
+    reached = np.empty(size + 1, np.int32)
+    met = np.empty(size + 1, np.int32)
     marks = np.zeros(size + 1, np.int64)  # a bit for each neighbour, which spares most searches; the last is target −1
     for target in range(size):
         state[target, APPEAL] = appeal[target]
@@ -94,11 +101,13 @@ def _gather(
         counts[entity] = 0 if cost == 0 else -count if cost > hub_edges else count
 
     for row in range(first_row, last_row):
-        met_count, limit = 0, own_starts[sources[row] + 1]
+        met_count = 0
+        limit = own_starts[sources[row] + 1]
         for of_hubs in (False, True):
             edge = own_starts[sources[row]]
             while edge < limit:
-                neighbour, first_edge = neighbours[edge], edge
+                neighbour = neighbours[edge]
+                first_edge = edge
                 while edge < limit and neighbours[edge] == neighbour:
                     edge += 1
                 if (count := -counts[neighbour] if of_hubs else counts[neighbour]) <= 0:
@@ -108,12 +117,15 @@ def _gather(
                         weight_row[weight_columns[place]] += weight_values[place] * own_rarity[own]
                 reached_count = 0
                 for place in range(count):
-                    counterpart, belief = counterparts[neighbour, place], probabilities[neighbour, place]
+                    counterpart = counterparts[neighbour, place]
+                    belief = probabilities[neighbour, place]
                     floor = least * own_modesty[neighbour] * modesty[counterpart]
-                    begin, end = starts[counterpart], starts[counterpart + 1]
+                    begin = starts[counterpart]
+                    end = starts[counterpart + 1]
                     # All edges of the counterpart at once or, for a hub, those of each chosen target in turn.
                     for turn in range(width if of_hubs else 1):
-                        other, wanted = begin, targets[row, turn] if of_hubs else 0
+                        other = begin
+                        wanted = targets[row, turn] if of_hubs else 0
                         if of_hubs and not marks[wanted] >> (counterpart & 63) & 1:
                             continue
                         left = end - begin if of_hubs else 0
@@ -147,7 +159,9 @@ def _gather(
 @compiled
 def _choose(chosen: ShortIds, met: ShortIds, state: Floats, best: Floats) -> None:
     """Blank the repeats among the proposals, and fill the places after them with the best other targets met."""
-    keep, first, count = len(best), len(chosen) - len(best), 0
+    keep = len(best)
+    first = len(chosen) - len(best)
+    count = 0
     others = chosen[first:]
     for place in range(first):
         if chosen[place] >= 0 and state[chosen[place], SUPPORT] == 0:

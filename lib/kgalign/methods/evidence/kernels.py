@@ -6,16 +6,17 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import torch
 from numba import njit
+
+from kgalign.host import thread_count
 
 # Where the package cannot be written to, Numba keeps its cache in the user's cache folder.
 compiled = njit(forceinline=True, cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
 
 def in_threads(kernel: Callable[..., None], count: int, *arguments: Any) -> None:
-    """Call `kernel(begin, end, *arguments)` on parts of `range(count)`, one for each of torch's threads."""
-    first, *others = pairwise(np.linspace(0, count, torch.get_num_threads() + 1).astype(int).tolist())
+    """Call `kernel(begin, end, *arguments)` on parts of `range(count)`, one for each thread."""
+    first, *others = pairwise(np.linspace(0, count, thread_count() + 1).astype(int).tolist())
     with ThreadPoolExecutor(len(others) + 1) as pool:
         running = [pool.submit(kernel, *part, *arguments) for part in others]
         kernel(*first, *arguments)
@@ -28,7 +29,9 @@ def insert(ids: np.ndarray, values: np.ndarray, count: int, new_id: Any, value: 
     """Put a value into a list of `count`, best first; a full list drops its last. Returns the new count."""
     place = min(count, len(ids) - 1)
     while place and values[place - 1] < value:
-        ids[place], values[place] = ids[place - 1], values[place - 1]
+        ids[place] = ids[place - 1]
+        values[place] = values[place - 1]
         place -= 1
-    ids[place], values[place] = new_id, value
+    ids[place] = new_id
+    values[place] = value
     return min(count + 1, len(ids))

@@ -1,6 +1,6 @@
 """One round of evidence propagation: match relations, gather, propose, compete."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,11 +8,11 @@ from scipy.sparse import csr_array
 from kgalign.data.graph import Ids, Task
 from kgalign.methods.evidence import gathering
 from kgalign.methods.evidence.competition import compete, missing_edge_costs
-from kgalign.methods.evidence.kernels import compiled, in_threads
 from kgalign.methods.evidence.proposing import Profiles, profiles
-from kgalign.methods.evidence.relations import RelationMatch, match_relations
+from kgalign.methods.evidence.relations import match_relations
 from kgalign.methods.evidence.settings import EvidenceSettings
 from kgalign.methods.evidence.structure import Beliefs, Floats, ShortIds, Structure, best_in_rows
+from kgalign.methods.evidence.terms import Round
 
 FIRM = 0.4  # a top belief from here on counts towards relations and profiles
 SETTLED = 0.9  # and from here on needs no search
@@ -21,108 +21,71 @@ FULL_SIZE = 10_000  # entities; among fewer, a shared neighbour or profile is le
 SEARCH_CELLS = 2**29  # the search is quadratic, so beyond this many pairs it is left out
 
 
-@dataclass(frozen=True, eq=False)
-class Round:
-    """What a round read, which is all that explains the scores that it gave."""
-
-    beliefs: Beliefs
-    relations: RelationMatch
-    weights: gathering.Weights
-    profiles: Profiles
-    costs: tuple[Floats, Floats]
-
-
 class Propagation:
-    """Beliefs about the entities of a task that are not yet linked. `hidden` seeds count as unlinked until revealed."""
+    """Beliefs P(a, b) about the candidates of a task, which `advance` improves by one round.
+
+    The `hidden` seeds count as candidates until they are revealed.
+    """
 
     def __init__(self, settings: EvidenceSettings, task: Task, hidden: Ids, rng: np.random.Generator) -> None:
-        self.settings, self.task, self.rng = settings, task, rng
+        self.settings = settings
+        self.task = task
+        self.rng = rng
         self.graphs = Structure.of(task.source), Structure.of(task.target)
-        self.beliefs = Beliefs.of(task.clues.fixed, task.source.size, settings.beliefs)
+        self.beliefs = Beliefs.of(None, task.source.size, settings.beliefs)
         self.beliefs.fix(task.seeds[~np.isin(task.seeds[:, 0], hidden[:, 0])])
-        self.scales: Floats = np.ones(task.target.size)
-        self.rounds, self.threshold = 0, 0.0
+        self.scales: Floats = np.ones(task.target.size)  # the competition's v: low for a target that many want
+        self.rounds = 0
+        self.threshold = 0.0
         self.last: Round
         self._open(np.union1d(task.source_candidates, hidden[:, 0]), np.union1d(task.target_candidates, hidden[:, 1]))
 
     def reveal(self, hidden: Ids) -> None:
+        """Treat the hidden seeds as known from now on."""
         self.beliefs.fix(hidden)
         self._open(self.task.source_candidates, self.task.target_candidates)
 
     def _open(self, sources: Ids, targets: Ids) -> None:
-        self.sources, self.targets, self.arriving = sources, targets, self.graphs[1].arriving(targets)
+        self.sources = sources
+        self.targets = targets
+        self.arriving = self.graphs[1].arriving(targets)
         self._is_open = np.zeros(self.task.target.size + 1, dtype=bool)  # the last place is target −1
         self._is_open[targets] = True
-        direct = sum(self.task.clues.direct.values(), csr_array((self.task.source.size, self.task.target.size)))
-        self._direct, self._direct_scores = best_in_rows(direct[sources], np.diff(direct.indptr).max(initial=0))
+        clues = sum(self.task.clues.direct.values(), csr_array((self.task.source.size, self.task.target.size)))
+        self._clued = best_in_rows(clues[sources], np.diff(clues.indptr).max(initial=0))[0]
 
     @property
     def matched(self) -> float:
+        """The sum of the firm beliefs: about how many candidates are matched."""
         return float(self.beliefs.firm(FIRM)[1][self.sources].sum())
 
     def advance(self, cautious: bool) -> None:
-        settings, sources = self.settings, self.sources
+        """One round. A cautious one is sharper, and allows for entities that have no counterpart."""
+        settings = self.settings
         if self.rounds:
             del self.last  # or two rounds' profiles would be held at once
-        self.last = read = self._read()
-        held = self.beliefs.rows(sources)
-        # Names propose better and far more cheaply than the search, which then waits for the few sources left.
-        searched = [self._searched(read.profiles)] if cautious or not self.task.clues.direct else []
-        proposed = np.concatenate([held.targets, self._direct, *searched], axis=1)
-        proposed[~self._is_open.take(proposed)] = -1
-        targets, scores = gathering.gather(
-            sources, proposed, self.graphs[0].leaving, self.arriving, self.beliefs, read.weights,
-            np.sqrt(self.scales), settings.gathered, settings.hub_edges,
-        )  # fmt: skip
-        read.profiles.add_scores(sources, targets, scores)
-        scores -= read.costs[1].take(targets)
-        if self._direct.size:
-            in_threads(_add_direct, len(sources), self._direct, self._direct_scores, targets, scores)
-        if len(self.task.clues.rejected):
-            targets[self.task.is_rejected(sources[:, None], targets.astype(np.int64))] = -1
+        self.last = self.read(self.beliefs)
+        held = self.beliefs.rows(self.sources)
+        targets, scores = self._scored_candidates(held, cautious)
+
         self.threshold = self._threshold() if cautious else 0.0
         temperature = settings.temperature if cautious else settings.early_temperature
         temperature *= max(1, np.log(FULL_SIZE) / np.log(len(self.targets) + len(self.task.seeds) + 2)) ** 0.5
-        scores -= (read.costs[0][sources] + self.threshold)[:, None]
+        scores -= self.threshold
         scores /= temperature
         fresh, self.scales = compete(targets, scores, self.scales, settings.competition)
+
         if self.rounds:
             damping = settings.damping if cautious else settings.damping / 2
             fresh *= 1 - damping
             fresh[:, : settings.beliefs] += damping * held.probabilities
-        self.beliefs = self.beliefs.with_best(sources, targets, fresh)
+        self.beliefs = self.beliefs.with_best(self.sources, targets, fresh)
         self.rounds += 1
 
-    @property
-    def unmatched_shares(self) -> tuple[float, float]:
-        """The share of open sources, and of open targets, that seem to have no counterpart; never quite 0.
-
-        It is read off the half that has most matched neighbours, since the rest may merely lack evidence.
-        """
-        targets, beliefs = self.beliefs.rows(self.sources)
-        matched = (
-            beliefs.sum(axis=1),
-            np.bincount(targets.ravel() + 1, beliefs.ravel(), len(self.scales) + 1)[self.targets + 1],
-        )
-        shares = []
-        for mass, informed in zip(
-            matched, (self.last.costs[0][self.sources], self.last.costs[1][self.targets]), strict=True
-        ):
-            telling = mass[informed >= np.median(informed)] if len(mass) else mass
-            shares.append(max(len(telling) - telling.sum(), 0.5) / (len(telling) + 1))
-        return shares[0], shares[1]
-
-    def _threshold(self) -> float:
-        """The evidence that a match needs. It follows the prior odds against a pair of unmatched entities."""
-        if not self.settings.caution:
-            return 0.0
-        source, target = self.unmatched_shares
-        return float(
-            np.clip(1.5 * np.log(source * target / (1 - source)) + self.settings.caution, 0, HIGHEST_THRESHOLD)
-        )
-
-    def _read(self) -> Round:
-        settings, (top, mass) = self.settings, self.beliefs.firm(FIRM)
+    def read(self, beliefs: Beliefs) -> Round:
+        """Match the relations under these beliefs, and make all else that the terms of the score need."""
+        settings = self.settings
+        top, mass = beliefs.firm(FIRM)
         relations = match_relations(*self.graphs, top, mass)
         if not settings.relation_matching:
             relations = replace(relations, weights=csr_array(relations.weights.shape))
@@ -133,35 +96,73 @@ class Propagation:
             settings.three_hop_profile,
         )
         return Round(
-            self.beliefs,
+            beliefs,
             relations,
             gathering.Weights.of(relations.weights, settings.gain, settings.floor),
             profiles(self.graphs, relations.weights, top, mass, strengths, settings.profile_width, self.rng),
             missing_edge_costs(self.graphs, relations.mirrored, top, mass, settings.missing_edge_cost),
+            self.task.clues.direct,
         )
+
+    def _scored_candidates(self, held: Beliefs, cautious: bool) -> tuple[ShortIds, Floats]:
+        """Each source's candidates, with those that it `held` first, and their scores. Both have shape (n, k)."""
+        # Clues propose better and far more cheaply than the search, which then waits for the few sources left.
+        searched = [self._searched(self.last.profiles)] if cautious or not self.task.clues.direct else []
+        proposed = np.concatenate([held.targets, self._clued, *searched], axis=1)
+        proposed[~self._is_open.take(proposed)] = -1
+        targets, scores = gathering.gather(
+            self.sources,
+            proposed,
+            self.graphs[0].leaving,
+            self.arriving,
+            self.beliefs,
+            self.last.weights,
+            appeal=np.sqrt(self.scales),
+            keep=self.settings.gathered,
+            hub_edges=self.settings.hub_edges,
+        )
+        for add_term in self.last.other_terms.values():
+            add_term(self.sources, targets, scores)
+        if not self.task.clues.allow_all:
+            targets[self.task.is_ruled_out(self.sources[:, None], targets.astype(np.int64))] = -1
+        return targets, scores
+
+    @property
+    def dangling_shares(self) -> tuple[float, float]:
+        """The share of the source candidates, and of the target candidates, that seem to have no counterpart.
+
+        It is read off the half that has most matched neighbours, since the rest may merely lack evidence.
+        """
+        targets, beliefs = self.beliefs.rows(self.sources)
+        by_source = beliefs.sum(axis=1)
+        by_target = np.bincount(targets.ravel() + 1, beliefs.ravel(), len(self.scales) + 1)[self.targets + 1]
+        source_costs, target_costs = self.last.costs
+        return _unmatched(by_source, source_costs[self.sources]), _unmatched(by_target, target_costs[self.targets])
+
+    def _threshold(self) -> float:
+        """The evidence that a match needs. It follows the prior odds against a pair of dangling entities."""
+        if not self.settings.caution:
+            return 0.0
+        source, target = self.dangling_shares
+        log_odds = np.log(source * target / (1 - source))
+        return float(np.clip(1.5 * log_odds + self.settings.caution, 0, HIGHEST_THRESHOLD))
 
     def _searched(self, found: Profiles) -> ShortIds:
         """Proposals for the doubtful sources, among the targets that are not settled."""
-        count, every = self.settings.beliefs, self.settings.search_every
+        count = self.settings.beliefs
+        every = self.settings.search_every
         top, mass = self.beliefs.firm(SETTLED)
         doubtful = np.flatnonzero(mass[self.sources] == 0)
         free = self.targets[~np.isin(self.targets, top[mass > 0], kind="table")]
         if not every or self.rounds % every or not 0 < len(doubtful) * len(free) <= SEARCH_CELLS:
             return np.empty((len(self.sources), 0), dtype=np.int32)
+        penalties = np.minimum(-np.log(self.scales) / 2, 6)
         proposed = np.full((len(self.sources), min(count, len(free))), -1, dtype=np.int32)
-        proposed[doubtful] = found.search(self.sources[doubtful], free, np.minimum(-np.log(self.scales) / 2, 6), count)
+        proposed[doubtful] = found.search(self.sources[doubtful], free, penalties, count)
         return proposed
 
 
-@compiled
-def _add_direct(
-    first_row: int, last_row: int, direct: ShortIds, direct_scores: Floats, targets: ShortIds, scores: Floats
-) -> None:
-    """A target with direct evidence stands in its own place or, as a repeat, among those held."""
-    for row in range(first_row, last_row):
-        for column in range(direct.shape[1]):
-            if direct[row, column] >= 0:
-                for place in range(targets.shape[1]):
-                    if targets[row, place] == direct[row, column]:
-                        scores[row, place] += direct_scores[row, column]
-                        break
+def _unmatched(mass: np.ndarray, costs: Floats) -> float:
+    """One less the mean belief, among the entities whose expected edges cost most; never quite 0."""
+    telling = mass[costs >= np.median(costs)] if len(mass) else mass
+    return max(len(telling) - telling.sum(), 0.5) / (len(telling) + 1)

@@ -1,52 +1,62 @@
-"""Four weak signals, which also propose targets that no shared neighbour leads to."""
+"""Profiles: four weak signals, which also propose candidates that no shared neighbour leads to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
+from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
-from torch.nn.functional import embedding_bag
 
 from kgalign.data.graph import Ids
 from kgalign.methods.evidence.kernels import compiled, in_threads, insert
 from kgalign.methods.evidence.structure import Floats, ShortIds, Structure, matched_mass
 
-SIGNALS = ("relation profile", "one-hop profile", "two-hop profile", "three-hop profile")
+PROFILE_NAMES = ("relation profile", "one-hop profile", "two-hop profile", "three-hop profile")
 BLOCK_CELLS = 2**21  # scores held at once by the search
+SMALL_SEARCH = 2**24  # pairs, which are searched sooner than torch is imported
 Bytes = NDArray[np.int8]
 
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """A row an entity: `unit` times the product of two rows is the sum of the weighted cosines of the signals.
+    """Each entity's four profiles side by side in one row of bytes, of shape (entities, 4·width).
 
-    A byte a number is enough, since a random projection is far rougher than that.
+    `unit` times the inner product of two entities' profiles is their cosine times that profile's strength. A byte
+    a number is enough, since a random projection is far rougher than that.
     """
 
     source: Bytes
     target: Bytes
     unit: float
 
-    def add_scores(self, sources: Ids, targets: ShortIds, scores: Floats) -> None:
-        in_threads(_add_products, len(sources), self.source, self.target, self.unit, sources, targets, scores)
-
-    def terms(self, source: int, target: int) -> Floats:
-        """What each signal gives one pair."""
-        return (self.unit * self.source[source] * self.target[target]).reshape(len(SIGNALS), -1).sum(axis=1)
+    def add_scores(self, name: str, sources: Ids, targets: ShortIds, scores: Floats) -> None:
+        """Add what the named profile gives each of the sources (n,) with each of its targets (n, k)."""
+        width = self.source.shape[1] // len(PROFILE_NAMES)
+        first = PROFILE_NAMES.index(name) * width
+        arguments = self.source, self.target, first, width, self.unit, sources, targets, scores
+        in_threads(_add_products, len(sources), *arguments)
 
     def search(self, sources: Ids, targets: Ids, penalties: Floats, count: int) -> Ids:
-        """Each source's best targets by score less penalty."""
-        # Floats hold these sums exactly too, but without the processor's help torch multiplies bytes slowly.
-        in_bytes = torch.cpu.get_capabilities().get("avx512_vnni")
-        kind, multiply = (torch.int8, torch._int_mm) if in_bytes else (torch.float32, torch.mm)
-        keys, prices = torch.from_numpy(self.target[targets]).to(kind).T, penalties[targets] / self.unit
-        best, rows = np.empty((len(sources), min(count, len(targets))), np.int32), max(64, BLOCK_CELLS // len(targets))
-        for first in range(0, len(sources), rows):
-            products = multiply(torch.from_numpy(self.source[sources[first : first + rows]]).to(kind), keys)
-            _best_columns(products.int().numpy(), prices, best[first : first + rows])
+        """Each source's `count` best targets, by the sum of all four profiles less the target's penalty."""
+        products_with = _multiplier(self.target[targets], len(sources))
+        prices = penalties[targets] / self.unit
+        best = np.empty((len(sources), min(count, len(targets))), np.int32)
+        block_rows = max(64, BLOCK_CELLS // len(targets))
+        for first in range(0, len(sources), block_rows):
+            block = slice(first, first + block_rows)
+            _best_columns(products_with(self.source[sources[block]]), prices, best[block])
         return targets[best]
+
+
+def _multiplier(keys: Bytes, query_count: int) -> Callable[[Bytes], ShortIds]:
+    """What gives `queries @ keys.T` fastest. Both ways are exact."""
+    if query_count * len(keys) > SMALL_SEARCH and get_host_cpu_features().get("avx512vnni"):
+        import torch  # which can multiply bytes on such a processor
+
+        return lambda queries: torch._int_mm(torch.from_numpy(queries), torch.from_numpy(keys).T).numpy()
+    floats = keys.astype(np.float32).T
+    return lambda queries: (queries.astype(np.float32) @ floats).astype(np.int32)
 
 
 def profiles(
@@ -58,19 +68,30 @@ def profiles(
     width: int,
     rng: np.random.Generator,
 ) -> Profiles:
-    """Random projections of each entity's relations, and of the matched entities one, two and three hops away."""
+    """Random projections of each entity's relations, and of the matched entities one, two and three hops away.
+
+    Args:
+        graphs: The source and the target.
+        weights: W, the match of each source relation with each target relation.
+        top: Each source's best target.
+        mass: The belief in that target, or 0 where it is not to count.
+        strengths: The nats that a cosine of 1 gives, for each profile.
+        width: The dimension of each projection.
+        rng: Draws the projections.
+    """
     target = graphs[1]
     shares = (diags_array((weights.sum(axis=1) + 0.1) ** -0.5) @ weights).astype(np.float32)
     source_relations = shares @ _signs(target.relation_count, width, rng).astype(np.float32)
     relation_rows = source_relations, shares.T @ source_relations
-    labels, target_mass = _signs(target.size, width, rng), matched_mass(top, mass, target.size).astype(np.float32)
+    labels = _signs(target.size, width, rng)
+    target_mass = matched_mass(top, mass, target.size).astype(np.float32)
     labelled = (labels[top], target_mass[top] * (mass > 0)), (labels, target_mass)
 
     unit = (max(strengths) or 1) / 127**2
     lengths = [(strength / unit) ** 0.5 for strength in strengths]
     sides = []
     for graph, by_relation, (signs, matched) in zip(graphs, relation_rows, labelled, strict=True):
-        rows = np.empty((graph.size, len(SIGNALS), width), dtype=np.int8)
+        rows = np.empty((graph.size, len(PROFILE_NAMES), width), dtype=np.int8)
         _store(_times(graph.relation_roots, by_relation), lengths[0], rows, 0)
         spread = signs * matched[:, None]
         for hops in (1, 2, 3):
@@ -89,11 +110,23 @@ def _signs(count: int, width: int, rng: np.random.Generator) -> Bytes:
 
 
 def _times(matrix: csr_array, rows: Floats) -> Floats:
-    """`matrix @ rows`. Unlike SciPy, torch fetches ahead and uses every core."""
-    columns, table, starts, values = map(torch.from_numpy, (matrix.indices, rows, matrix.indptr, matrix.data))
-    if not len(columns):
-        return np.zeros((matrix.shape[0], rows.shape[1]), dtype=np.float32)
-    return embedding_bag(columns, table, starts[:-1], mode="sum", per_sample_weights=values).numpy()
+    """`matrix @ rows`, on every core."""
+    product = np.zeros((matrix.shape[0], rows.shape[1]), dtype=np.float32)
+    in_threads(_add_rows, len(product), matrix.indptr, matrix.indices, matrix.data, rows, product)
+    return product
+
+
+@compiled
+def _add_rows(
+    first_row: int, last_row: int, starts: Ids, columns: Ids, values: Floats, rows: Floats, product: Floats
+) -> None:
+    for row in range(first_row, last_row):
+        total = product[row]
+        for entry in range(starts[row], starts[row + 1]):
+            value = values[entry]
+            other = rows[columns[entry]]
+            for column in range(len(total)):
+                total[column] += value * other[column]
 
 
 @compiled
@@ -114,17 +147,21 @@ def _add_products(
     last_row: int,
     source: Bytes,
     target: Bytes,
+    first_column: int,
+    width: int,
     unit: float,
     sources: Ids,
     targets: ShortIds,
     scores: Floats,
 ) -> None:
     for row in range(first_row, last_row):
+        own = source[sources[row], first_column : first_column + width]
         for place in range(targets.shape[1]):
-            first, second, total = sources[row], targets[row, place], np.int32(0)
-            if second >= 0:
-                for column in range(source.shape[1]):
-                    total = np.int32(total + np.int32(source[first, column]) * np.int32(target[second, column]))
+            if targets[row, place] >= 0:
+                other = target[targets[row, place], first_column : first_column + width]
+                total = np.int32(0)
+                for column in range(width):
+                    total = np.int32(total + np.int32(own[column]) * np.int32(other[column]))
                 scores[row, place] += unit * total
 
 
@@ -132,7 +169,9 @@ def _add_products(
 def _best_columns(products: ShortIds, prices: Floats, best: ShortIds) -> None:
     values = np.empty(best.shape[1])
     for row in range(len(products)):
-        ids, count, least = best[row], 0, -np.inf
+        ids = best[row]
+        count = 0
+        least = -np.inf
         for column in range(len(prices)):
             value = products[row, column] - prices[column]
             if value > least:

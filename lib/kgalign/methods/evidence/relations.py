@@ -12,13 +12,25 @@ NEGLIGIBLE = 0.002
 
 @dataclass(frozen=True, eq=False)
 class RelationMatch:
-    weights: csr_array  # W[r, r′] = C[r, r′]/√(n_r·n_r′)
-    shared: csr_array  # C[r, r′]
-    mirrored: tuple[Floats, Floats]  # for each graph's relations, the share of edges that the other graph has too
+    """How far each relation r of the source corresponds to each relation r′ of the target."""
+
+    weights: csr_array
+    """W[r, r′] = C[r, r′]/√(n_r·n_r′), where n counts a relation's edges between matched entities."""
+    shared: csr_array
+    """C[r, r′]: the edges of r between matched entities whose image is an edge of r′."""
+    mirrored: tuple[Floats, Floats]
+    """For each graph's relations, the share of their edges that the other graph has too."""
 
 
 def match_relations(source: Structure, target: Structure, top: ShortIds, mass: Floats) -> RelationMatch:
-    """`top` is each source entity's best target and `mass` the belief in it, 0 where it is not to count."""
+    """Count the edges that relations share between matched entities, each weighted by the beliefs in its two ends.
+
+    Args:
+        source: One graph.
+        target: The other.
+        top: Each source entity's best target.
+        mass: The belief in that target, or 0 where it is not to count.
+    """
     target_mass = matched_mass(top, mass, target.size)
     source_weights, target_weights = (
         matched.take(graph.links.ends[0]) * matched.take(graph.links.ends[1])
@@ -27,7 +39,8 @@ def match_relations(source: Structure, target: Structure, top: ShortIds, mass: F
     here = there = np.flatnonzero(source_weights)
     if len(here):
         images = target.links.numbers[tuple(top.take(ends[here]) for ends in source.links.ends)]
-        here, there = here[images > 0], images[images > 0] - 1
+        here = here[images > 0]
+        there = images[images > 0] - 1
     found = source.links.relations[here].T, target.links.relations[there].T
     shared = csr_array(found[0] @ diags_array(source_weights[here]) @ found[1].T)
 

@@ -9,30 +9,54 @@ from kgalign.settings import ProperShare
 
 
 class EvidenceSettings(Method):
+    """The settings of `evidence`."""
+
     name: ClassVar = "evidence"
     revision: ClassVar = 2
+    uses_torch: ClassVar = False
 
-    rounds: Annotated[int, Field(ge=4)] = 12  # more follow while the matches still spread
+    rounds: Annotated[int, Field(ge=4)] = 12
+    """The least number of rounds. More follow while the matches still spread."""
     most_rounds: PositiveInt = 40
-    beliefs: PositiveInt = 16  # targets kept for each source
-    damping: ProperShare = 0.6  # the share of the last beliefs that is kept; half as much while the matches spread
+    """After this many rounds the matches spread no further."""
+    beliefs: PositiveInt = 16
+    """Targets kept for each source."""
+    damping: ProperShare = 0.6
+    """The share of the last beliefs that a round keeps. It is half as much while the matches spread."""
 
     relation_matching: bool = True
+    """Whether a shared neighbour counts for more through matching relations."""
     gain: NonNegativeFloat = 1000.0
-    floor: NonNegativeFloat = 0.005  # what a shared neighbour says, whatever the relations
-    gathered: NonNegativeInt = 24  # new targets a source and round
-    hub_edges: PositiveInt = 300  # a neighbour with more only scores the targets that others found
+    """Scales the support of each shared neighbour before its logarithm is taken."""
+    floor: NonNegativeFloat = 0.005
+    """What a shared neighbour says, whatever the relations."""
+    gathered: NonNegativeInt = 24
+    """New candidates for each source in each round."""
+    hub_edges: PositiveInt = 300
+    """A neighbour with more edges only scores the candidates that others found."""
 
     relation_profile: NonNegativeFloat = 5.5
+    """The nats that alike relations give."""
     one_hop_profile: NonNegativeFloat = 2.5
+    """The nats that alike matched entities one hop away give."""
     two_hop_profile: NonNegativeFloat = 8.5
+    """The same for two hops."""
     three_hop_profile: NonNegativeFloat = 5.0
+    """The same for three hops."""
     profile_width: PositiveInt = 80
-    search_every: NonNegativeInt = 3  # rounds; 0 is never
+    """The dimension of each profile's random projection."""
+    search_every: NonNegativeInt = 3
+    """Rounds between searches by the profiles. 0 is never."""
 
     missing_edge_cost: NonNegativeFloat = 0.35
-    caution: NonNegativeFloat = 17.0  # raises the evidence that a match needs; 0 is off
+    """The weight of the edges that a match should have and lacks."""
+    caution: NonNegativeFloat = 17.0
+    """Raises the evidence that a match needs where entities dangle. 0 is off."""
     temperature: PositiveFloat = 1.2
-    early_temperature: PositiveFloat = 2.3  # while the matches spread, so that early mistakes stay soft
-    competition: NonNegativeInt = 30  # repeats a round; 0 lets each source choose alone
-    hidden_share: ProperShare = 0.05  # of the seeds, kept back for a while to see whether they are found
+    """Divides the scores in the cautious rounds."""
+    early_temperature: PositiveFloat = 2.3
+    """Divides them while the matches spread, so that early mistakes stay soft."""
+    competition: NonNegativeInt = 30
+    """Repeats of the competition in each round. With 0 each source chooses alone."""
+    hidden_share: ProperShare = 0.05
+    """The share of the seeds that is kept back for a while, to see whether they are found."""

@@ -47,6 +47,7 @@ class Structure:
 
     @classmethod
     def of(cls, graph: Graph) -> Self:
+        """The structure of a graph."""
         triples = graph.triples
         heads, relations, tails = triples[triples[:, 0] != triples[:, 2]].T
         edges = np.concatenate([[heads, tails, 2 * relations], [tails, heads, 2 * relations + 1]], axis=1)
@@ -54,6 +55,7 @@ class Structure:
 
     @cached_property
     def degrees(self) -> Ids:
+        """The number of edges that leave each entity."""
         return np.bincount(self.entities, minlength=self.size)
 
     @cached_property
@@ -64,8 +66,10 @@ class Structure:
 
     @cached_property
     def links(self) -> Links:
+        """The pairs of entities that some edge connects, with the relations between them."""
         first = np.flatnonzero(np.diff(self.entities, prepend=-1) | np.diff(self.neighbours, prepend=-1))
-        ends, count = (self.entities[first], self.neighbours[first]), len(self.entities)
+        ends = (self.entities[first], self.neighbours[first])
+        count = len(self.entities)
         parts = np.ones(count, dtype=np.float32), self.relations, np.append(first, count).astype(np.int32)
         numbers = csr_array((np.arange(1, len(first) + 1, dtype=np.int32), ends), shape=(self.size, self.size))
         return Links(ends, numbers, csr_array(parts, shape=(len(first), self.relation_count)))
@@ -105,10 +109,18 @@ class Beliefs(NamedTuple):
 
     @classmethod
     def of(cls, fixed: csr_array | None, size: int, width: int) -> "Beliefs":
+        """Each of `size` sources' `width` largest entries of a sparse matrix, or no beliefs at all for None."""
         return cls(*best_in_rows(csr_array((size, 1)) if fixed is None else fixed, width))
 
     def rows(self, sources: Ids) -> "Beliefs":
+        """A copy of the rows of these sources."""
         return Beliefs(self.targets[sources], self.probabilities[sources])
+
+    def pairs(self, sources: Ids) -> tuple[Ids, Floats]:
+        """The pairs (n, 2) that these sources believe in at all, and the beliefs (n,)."""
+        targets, probabilities = self.rows(sources)
+        rows, places = np.nonzero((targets >= 0) & (probabilities > 0))
+        return np.stack([sources[rows], targets[rows, places]], axis=1), probabilities[rows, places]
 
     def with_best(self, sources: Ids, targets: ShortIds, probabilities: Floats) -> "Beliefs":
         """A copy in which each of `sources` believes in the likeliest of its `targets`."""
@@ -117,8 +129,11 @@ class Beliefs(NamedTuple):
         return changed
 
     def fix(self, links: Ids) -> None:
-        self.targets[links[:, 0]], self.probabilities[links[:, 0]] = -1, 0
-        self.targets[links[:, 0], 0], self.probabilities[links[:, 0], 0] = links[:, 1], 1
+        """Believe in each of `links` (n, 2) fully, and in nothing else for its source."""
+        self.targets[links[:, 0]] = -1
+        self.probabilities[links[:, 0]] = 0
+        self.targets[links[:, 0], 0] = links[:, 1]
+        self.probabilities[links[:, 0], 0] = 1
 
     def firm(self, least: float) -> tuple[ShortIds, Floats]:
         """Each source's top target, and its belief in it if that is at least `least`, or else 0."""
@@ -131,12 +146,15 @@ def _keep_best(
     first_row: int, last_row: int, sources: Ids, targets: ShortIds, values: Floats, kept: ShortIds, kept_values: Floats
 ) -> None:
     for row in range(first_row, last_row):
-        ids, best, count = kept[sources[row]], kept_values[sources[row]], 0
+        ids = kept[sources[row]]
+        best = kept_values[sources[row]]
+        count = 0
         for column in range(targets.shape[1]):
             if targets[row, column] >= 0 and (count < len(ids) or values[row, column] > best[-1]):
                 count = insert(ids, best, count, targets[row, column], values[row, column])
         for place in range(count, len(ids)):
-            ids[place], best[place] = -1, 0
+            ids[place] = -1
+            best[place] = 0
 
 
 def best_in_rows(matrix: csr_array, width: int) -> tuple[ShortIds, Floats]:

@@ -1,29 +1,37 @@
-"""Labelling new pairs (section 3.4 of the paper)."""
+"""RpAlign's self-training (section 3.4): which predicted pairs become pseudo-labels."""
 
 import numpy as np
 
 from kgalign.data.graph import Ids, counterparts, distinct_rows
 from kgalign.matching.scorers import Ranking, Scores
-from kgalign.matching.selection import merged, select
 
 
 def labelled_share(iteration: int, warm_up: int, first: float, increase: float) -> float:
-    """N of the paper, as a fraction, for an iteration counted from 1."""
-    return 0.0 if iteration <= warm_up else min(100.0, first + increase * (iteration - warm_up - 1)) / 100
+    """The paper's N, as a fraction, for an iteration counted from 1 (section 4.2).
+
+    >>> [labelled_share(iteration, warm_up=3, first=20, increase=10) for iteration in (3, 4, 5, 13)]
+    [0.0, 0.2, 0.3, 1.0]
+    """
+    if iteration <= warm_up:
+        return 0.0
+    return min(100.0, first + increase * (iteration - warm_up - 1)) / 100
 
 
-def propose(ranking: Ranking, older: Ids, older_scores: Scores, by_lead: bool, choices: int) -> Ids:
-    """Each source's best target, with conflicts resolved, and then set against the `older` pairs; surest first."""
-    pairs, scores = merged(*select(ranking, choices), older, older_scores)
-    if not by_lead:
-        return pairs
+def leads(ranking: Ranking, pairs: Ids, scores: Scores) -> Scores:
+    """By how much each pair (n, 2) outscores the best other target of its source."""
     lists = ranking.rows(np.searchsorted(ranking.sources, pairs[:, 0]))
     runner_up = lists.scores.max(axis=1, where=lists.targets != pairs[:, 1:], initial=-np.inf)
-    return pairs[np.argsort(runner_up - scores, kind="stable")]
+    return scores - runner_up
 
 
-def rivals(near: Ids, links: Ids, entity_count: int) -> Ids:
-    """Rows of entity, partner, rival: the `near` pairs that contradict a link, seen from its end. Joint ids."""
+def hard_negatives(near: Ids, links: Ids, entity_count: int) -> Ids:
+    """Rivals of pseudo-labels, for the `standard` profile to train against. The paper has no such step.
+
+    If (e, x) is among the `near` pairs while e is linked to e′ ≠ x, then x is a rival of e′.
+
+    Returns:
+        Distinct rows of e, e′, x in joint ids, of shape (n, 3). e may lie in either graph.
+    """
     partner = counterparts(links, entity_count)
     entities, others = np.concatenate([near, near[:, ::-1]]).T
     contradicts = (partner[entities] >= 0) & (partner[entities] != others)

@@ -1,0 +1,39 @@
+"""The kinds of evidence that two entities are one. Each is a `Signal` in a file of its own.
+
+To add one, subclass `Signal`, and list it in `problem.problem_of`. Ranking, learning and explanations then use it.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from kgalign.data.graph import Ids, no_links
+
+Features = dict[str, np.ndarray]
+
+
+class Signal:
+    """Proposes candidate pairs, and gives any pair named features. Its term in a score is Σ weight·feature."""
+
+    name: str
+    """What explanations call its term."""
+    family: str
+    """Which of `--signals` it belongs to: `structure`, `names` or `values`."""
+    priors: Mapping[str, float]
+    """The weight of each feature, in nats, until there are enough links to learn it from."""
+
+    def propose(self, count: int) -> Ids:
+        """Pairs (n, 2) worth scoring: about `count` for each entity."""
+        return no_links()
+
+    def features(self, pairs: Ids) -> Features:
+        """For each name in `priors`, its value (n,) for each of `pairs` (n, 2). It is 0 where nothing is known."""
+        raise NotImplementedError
+
+    def expected_weights(self, of_links: Mapping[str, np.ndarray]) -> Mapping[str, float]:
+        """The weights from which learning starts, given the features of the sure links."""
+        return self.priors
+
+    def parts(self, pair: Ids, values: Mapping[str, float]) -> list[tuple]:
+        """One pair's term as rows of an explanation, given each feature's value times its weight."""
+        return [(sum(values.values()), self.name)]

@@ -1,0 +1,66 @@
+"""Comparing names by their meaning, with a sentence encoder."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from kgalign.aligning.signals import Features, Signal
+from kgalign.aligning.texts import Attribute
+from kgalign.data.graph import Ids
+from kgalign.errors import KgalignError
+
+KEPT = 20  # targets of each name
+LEAD_POWER = 0.75  # puts an encoder's similarities on the scale of trigrams'; fitted on ZH-EN's training links
+
+
+class MeaningSignal(Signal):
+    """How far two names' embeddings lead those of their runner-ups, from 0 to 1. It compares all names with all."""
+
+    name = "meaning of the names"
+    family = "names"
+
+    def __init__(self, source: Attribute, target: Attribute, model: str, device: str) -> None:
+        written = source.texts.written
+        rows, leads = _leads(written[source.values].tolist(), written[target.values].tolist(), model, device)
+        pairs = np.stack([source.entities[rows[:, 0]], target.entities[rows[:, 1]]], axis=1)
+        order = np.argsort(-leads, kind="stable")
+        best = order[np.unique(pairs[order], axis=0, return_index=True)[1]]
+        self.leads = csr_array((leads[best], tuple(pairs[best].T)), shape=(source.size, target.size))
+        surprisal = 2 * np.log(len(target.values) + 1) + 2  # about that of a name that is seen once
+        self.priors = {"alike": 0.25 * surprisal, "nearly equal": 0.35 * surprisal}
+
+    def propose(self, count: int) -> Ids:
+        return np.stack(self.leads.nonzero(), axis=1).astype(np.int64)
+
+    def features(self, pairs: Ids) -> Features:
+        leads = self.leads[pairs[:, 0], pairs[:, 1]] if len(pairs) else np.zeros(0)
+        return {"alike": np.log1p(30_000 * leads**5) / np.log1p(30_000), "nearly equal": leads**4}
+
+
+def _leads(source: list[str], target: list[str], model: str, device: str) -> tuple[Ids, np.ndarray]:
+    """Each source text's nearest targets. A cosine is rescaled so that the runner-ups, not unrelated texts, mark 0."""
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError:
+        raise KgalignError("An encoder needs the extra: pip install 'kgalign[encoder]'.") from None
+    from kgalign.matching.search import EmbeddingScorer
+    from kgalign.methods.runtime import resolve_device
+    from kgalign.nn.precision import processor_has_bfloat16
+
+    device = resolve_device(device)
+    try:
+        encoder = SentenceTransformer(model, device=device)
+    except (OSError, ValueError) as error:
+        raise KgalignError(f"Cannot load the encoder '{model}': {error}") from None
+    if device == "cpu" and processor_has_bfloat16():
+        encoder.bfloat16()  # three times as fast, and its vectors hardly differ
+    first, second = (
+        encoder.encode(texts, batch_size=128, convert_to_tensor=True).float() for texts in (source, target)
+    )
+    scorer = EmbeddingScorer.cosine(first, second)
+    sources = np.arange(len(source))
+    targets = np.arange(len(target))
+    forward = scorer.top_k(sources, targets, min(KEPT, len(target)))
+    backward = scorer.reversed().top_k(targets, sources, min(KEPT, len(source)))
+    crowd = (forward.scores[:, -1:] + backward.scores[forward.targets, -1]) / 2
+    leads = ((forward.scores - crowd) / np.maximum(1 - crowd, 0.05)).clip(0, 1)
+    return forward.pairs(), leads.ravel() ** LEAD_POWER

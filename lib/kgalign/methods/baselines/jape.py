@@ -1,0 +1,35 @@
+"""The structure part of JAPE (Sun et al., ISWC 2017). The benchmarks here have no attribute triples."""
+
+from typing import ClassVar
+
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor
+
+from kgalign.data.graph import Task
+from kgalign.methods.baselines.translation import TranslationEncoder, TranslationMethod
+from kgalign.methods.runtime import Runtime
+
+
+class Jape(TranslationMethod):
+    """Σ f(h, r, t) − α·Σ f(h′, r, t′), with one row for both ends of a seed link."""
+
+    name: ClassVar = "jape"
+
+    negative_weight: PositiveFloat = 0.1
+    """α, the weight of the negatives' energy."""
+    rate: PositiveFloat = 0.02
+    width: PositiveInt = 200
+
+    def encoder(self, task: Task, runtime: Runtime) -> "JapeEncoder":
+        return JapeEncoder(self, task, runtime)
+
+
+class JapeEncoder(TranslationEncoder):
+    """One uniform negative a triple, and no margin."""
+
+    settings: Jape
+    sharing = True
+
+    def triple_loss(self, triples: Tensor) -> Tensor:
+        true, negative = self.energies(triples, self.uniform(1))
+        return true.sum() - self.settings.negative_weight * negative.sum()

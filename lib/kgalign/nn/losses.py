@@ -1,0 +1,137 @@
+"""The losses that methods share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from kgalign.matching.products import inner_products
+
+BLOCK_CELLS = 2**22  # logits held at once: few enough to stay in a processor's cache
+
+
+def self_adversarial_loss(
+    true: Tensor, negative: Tensor, excluded: Tensor, temperature: float, weight: float = 1.0
+) -> Tensor:
+    """The self-adversarial loss of each triple (Sun et al., 2019; RpAlign, formula 6).
+
+        L = −log σ(s) − weight·Σ_i p_i·log σ(−s′_i),    p = softmax(α·s′)
+
+    p is held constant, so a negative that scores higher weighs more.
+
+    Args:
+        true: The scores s of the true triples, of shape (...).
+        negative: The scores s′ of their negatives, of shape (..., n).
+        excluded: Which negatives do not count, of shape (..., n).
+        temperature: α.
+        weight: Of the negatives' term.
+    """
+    logits = (temperature * negative.detach()).masked_fill_(excluded, -1e9)
+    p = logits.softmax(dim=-1).masked_fill_(excluded, 0)
+    return -logsigmoid(true) - weight * (p * logsigmoid(-negative)).sum(dim=-1)
+
+
+def squared_distances(queries: Tensor, rows: Tensor, others: Tensor) -> Tensor:
+    """‖queries[i] − rows[others[i, j]]‖², of shape (n, k), from `queries` (n, d), `rows` (m, d) and `others` (n, k)."""
+    return _SquaredDistances.apply(queries, rows, others)
+
+
+class _SquaredDistances(torch.autograd.Function):
+    """Keeps one copy of the differences, where autograd would pass over five."""
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, rows: Tensor, others: Tensor) -> Tensor:
+        gaps = rows.index_select(0, others.flatten()).unflatten(0, others.shape)
+        gaps -= queries[:, None]
+        ctx.gaps = gaps
+        ctx.others = others.flatten()
+        ctx.shape = rows.shape
+        return torch.linalg.vector_norm(gaps, dim=2).square_()
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        pulls = ctx.gaps.mul_(2 * upstream[0][..., None])
+        del ctx.gaps  # spent, so a second backward pass must fail
+        for_queries = pulls.sum(dim=1).neg_()
+        for_rows = pulls.new_zeros(ctx.shape).index_add_(0, ctx.others, pulls.flatten(0, 1))
+        return for_queries, for_rows, None
+
+
+def margin_loss(true: Tensor, negative: Tensor, margin: float) -> Tensor:
+    """The margin ranking loss, summed (GAEA's alignment loss L_a).
+
+        L = Σ_i Σ_j max(0, δ_i + margin − δ′_ij)
+
+    Args:
+        true: The distances δ of the true pairs, of shape (n, 1).
+        negative: The distances δ′ of their negatives, of shape (n, k).
+        margin: By how much a negative should be further away.
+
+    >>> margin_loss(torch.tensor([[0.5]]), torch.tensor([[1.0, 2.0]]), margin=1.0).item()
+    0.5
+    """
+    return (true + margin - negative).relu().sum()
+
+
+def two_limit_loss(true: Tensor, negative: Tensor, limits: tuple[float, float], weight: float) -> Tensor:
+    """BootEA's limit-based loss (Sun et al., 2018), on distances δ of true pairs and δ′ of negatives, of any shapes.
+
+    L = Σ max(0, δ − low) + weight·Σ max(0, high − δ′),    (low, high) = limits
+    """
+    return (true - limits[0]).relu().sum() + weight * (limits[1] - negative).relu().sum()
+
+
+def contrastive_loss(first: Tensor, second: Tensor) -> Tensor:
+    """GAEA's contrastive loss L_c between two views, x and y, each of shape (n, d).
+
+        L = −1/(2n)·Σ_i [log softmax_j(x_i·y_j)_i + log softmax_j(y_i·x_j)_i]
+
+    It is the cross-entropy of finding each entity of one view among the entities of the other.
+    """
+    return _MeanNormaliser.apply(first, second) - (first * second).sum(dim=1).mean()
+
+
+class _MeanNormaliser(torch.autograd.Function):
+    """The mean log-sum-exp over the rows and the columns of first·secondᵀ, holding one block of it at a time."""
+
+    @staticmethod
+    def forward(ctx: Any, first: Tensor, second: Tensor) -> Tensor:
+        ctx.block_rows = max(1, BLOCK_CELLS // len(second))
+        row_parts = []
+        column_parts = []
+        for block in first.split(ctx.block_rows):
+            logits = inner_products(block, second)
+            row_parts.append(logits.logsumexp(dim=1))
+            column_parts.append(logits.logsumexp(dim=0))
+        by_row = torch.cat(row_parts)
+        by_column = torch.stack(column_parts).logsumexp(dim=0)
+        ctx.save_for_backward(first, second, by_row, by_column)
+        return (by_row.mean() + by_column.mean()) / 2
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor]:
+        first, second, by_row, by_column = ctx.saved_tensors
+        second_by_column = second.T.contiguous()
+        for_first = []
+        for_second = torch.zeros_like(second_by_column)
+        for block, normalisers in zip(first.split(ctx.block_rows), by_row.split(ctx.block_rows), strict=True):
+            logits = inner_products(block, second)
+            shares = (logits - normalisers[:, None]).exp_()
+            shares += logits.sub_(by_column).exp_()
+            for_first.append(inner_products(shares, second_by_column))
+            for_second += inner_products(block.T.contiguous(), shares.T.contiguous())
+        scale = upstream[0] / (2 * len(first))
+        return scale * torch.cat(for_first), scale * for_second.T
+
+
+def normalised_hard_loss(gaps: Tensor, sharpness: float) -> Tensor:
+    """Dual-AMN's loss (Mao et al., 2021), on triplet gaps x of shape (n, k).
+
+        L = mean_i log Σ_j exp(λ·(x_ij − μ_i)/σ_i)
+
+    Each row's mean μ and deviation σ are held constant. λ is `sharpness`.
+    """
+    deviations, means = torch.std_mean(gaps.detach(), dim=1, keepdim=True)
+    scales = sharpness / deviations.clamp(min=1e-6)
+    return ((gaps * scales).logsumexp(dim=1, keepdim=True) - means * scales).mean()

@@ -1,1 +1,0 @@
-"""What the methods share: scores, losses, samplers, layers, optimisers and training loops."""

@@ -1,0 +1,66 @@
+"""Each way into kgalign, on the files that `inputs.py` wrote to `folder`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import kgalign
+from kgalign.experiments.checkout import require_checkout
+from reproduction.speed.inputs import FILES
+from reproduction.speed.launcher import launch
+
+ROLES = ("source", "target", "seeds")
+KGALIGN = (sys.executable, "-m", "kgalign")
+
+
+def read(reader: str, folder: str) -> dict[str, Any]:
+    path = Path(folder, FILES[reader])
+    read_graph = kgalign.read_graph
+    given = pd.read_parquet(path) if reader == "DataFrame" else path
+    started = time.perf_counter()
+    graph = read_graph(given).graph
+    return {"seconds": time.perf_counter() - started, "triples": len(graph.triples)}
+
+
+def call(folder: str) -> dict[str, Any]:
+    """`kgalign.align` in a process that has imported it."""
+    align = kgalign.align
+    links = Path(folder, "call.tsv")
+    started = time.perf_counter()
+    align(*_files(folder), device="cpu").write(links)
+    return {"seconds": time.perf_counter() - started} | _found(links)
+
+
+def command(folder: str) -> dict[str, Any]:
+    (source, target, seeds) = _files(folder)
+    links = Path(folder, "command.tsv")
+    words: list[str | Path] = [*KGALIGN, "align", source, target, "--seeds", seeds, "--device", "cpu", "-o", links]
+    return launch(words)[0] | _found(links)
+
+
+def notebook(folder: str) -> dict[str, Any]:
+    path = require_checkout("Timing a notebook") / "notebooks/15-align-your-own-graphs.ipynb"
+    given = dict(zip(ROLES, map(str, _files(folder)), strict=True))
+    given |= {"device": "cpu", "output_dir": folder, "links_file": "notebook.tsv"}
+    options = [word for name, value in given.items() for word in ("-r", name, value)]
+    words: list[str | Path] = [sys.executable, "-m", "papermill", path, Path(folder, "executed.ipynb"), *options]
+    return launch(words)[0] | _found(Path(folder, "notebook.tsv"))
+
+
+def usage(repeats: int) -> dict[str, Any]:
+    """The median start of `kgalign --help`."""
+    costs = sorted((launch([*KGALIGN, "--help"])[0] for _ in range(repeats)), key=lambda cost: cost["seconds"])
+    return costs[len(costs) // 2]
+
+
+def _files(folder: str) -> list[Path]:
+    return [Path(folder, f"{role}.tsv") for role in ROLES]
+
+
+def _found(links: Path) -> dict[str, float]:
+    """The share of the reference that was written, which shows that the timed work was done."""
+    reference = pd.read_csv(links.with_name("reference.tsv"), sep="\t", names=["source", "target"])
+    return {"recall": len(reference.merge(pd.read_csv(links, sep="\t"))) / len(reference)}
