@@ -247,3 +247,10 @@ def test_seeds_that_correct_misleading_names_do_not_discredit_the_other_names():
     found = kgalign.align(*frames(source, target), pairs(corrected, source, target))
     assert "Signals used: structure, names" in found.summary()
     assert kgalign.evaluate(found, pairs(ALL_LINKS, source, target), complete=True).f1 > 0.98
+
+
+def test_format_and_skipping_serve_the_seeds_too(command, example):
+    Path("known").write_text("@prefix owl: <http://www.w3.org/2002/07/owl#> .\noops\n")
+    options = *example[:2], "--seeds", "known", "-o", "links.tsv"
+    assert "it is Turtle" in command("align", *options)[2]
+    assert "Bad lines skipped among those: 1." in command("align", *options, "--format", "ttl", "--skip-bad-lines")[1]

@@ -195,3 +195,11 @@ def test_unlike_kinds_are_not_linked_and_shared_iris_are_counted_apart():
     assert pairs(found) == TRUTH | {("http://upper.org/Thing",) * 2}
     assert "the same IRI for 1 entities" in found.summary()
     assert "Found 30 new links" in found.summary()
+
+
+def test_a_serial_key_counts_once_the_other_columns_bear_it_out():
+    everyone = population(200).assign(number=np.random.default_rng(0).permutation(200) + 5000)
+    hidden = everyone.copy()
+    hidden.loc[:19, ["name", "born", "city"]] = None
+    found, truth = aligned(everyone, hidden)
+    assert len(pairs(found) & truth) >= 195

@@ -55,67 +55,68 @@ def lab(clone, tmp_path):
                 os.killpg(server.pid, signal.SIGTERM)
 
 
+@pytest.fixture
+def page(lab):
+    """JupyterLab's first page."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    playwright.expect.set_options(timeout=180_000)
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1200, "height": 5000})
+        page.set_default_timeout(180_000)
+        page.goto(lab.as_uri())
+        yield page
+
+
 def choose(page, menu, *labels):
     page.get_by_role("menubar").get_by_text(menu, exact=True).click()
     for label in labels:
         page.locator(".lm-Menu").get_by_text(label, exact=True).click()
 
 
-def test_the_quickstart_runs_in_jupyterlab_and_is_legible_in_both_themes(lab, clone):
+def test_the_quickstart_runs_in_jupyterlab_and_is_legible_in_both_themes(page, clone):
     playwright = pytest.importorskip("playwright.sync_api")
-    playwright.expect.set_options(timeout=180_000)
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 3000})
-        page.set_default_timeout(180_000)
+    page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+    outputs = page.locator(".jp-OutputArea-output")
+    choose(page, "Edit", "Clear Outputs of All Cells")
+    playwright.expect(outputs).to_have_count(0)
+    page.evaluate(WATCH_BARS)
+    choose(page, "Run", "Run All Cells")
+    page.wait_for_function("widths.size > 2")
+    page.screenshot(path="training.png")
+    playwright.expect(outputs.locator("table")).to_have_count(3)
+    assert "Hits@1 is over twenty times chance: True" in "".join(outputs.all_inner_texts())
+    assert not page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()
 
-        page.goto(lab.as_uri())
-        page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
-        outputs = page.locator(".jp-OutputArea-output")
-        choose(page, "Edit", "Clear Outputs of All Cells")
-        playwright.expect(outputs).to_have_count(0)
-        page.evaluate(WATCH_BARS)
-        choose(page, "Run", "Run All Cells")
-        page.wait_for_function("widths.size > 2")
-        page.screenshot(path="training.png")
-        playwright.expect(outputs.locator("table")).to_have_count(3)
-        assert "Hits@1 is over twenty times chance: True" in "".join(outputs.all_inner_texts())
-        assert not page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()
+    for theme in ("Light", "Dark"):
+        choose(page, "Settings", "Theme", f"JupyterLab {theme}")
+        page.locator(f"body[data-jp-theme-name='JupyterLab {theme}']").wait_for(state="attached")
+        page.locator("#jupyterlab-splash").wait_for(state="detached")
+        page.screenshot(path=f"{theme.lower()}.png")
+        assert outputs.locator("img").evaluate("image => image.naturalWidth") > 400
+        for cell in outputs.locator("td").all():
+            text, ground = cell.evaluate(BRIGHTNESS_OF_TEXT_AND_GROUND)
+            assert (ground - text if theme == "Light" else text - ground) > 0.5
 
-        for theme in ("Light", "Dark"):
-            choose(page, "Settings", "Theme", f"JupyterLab {theme}")
-            page.locator(f"body[data-jp-theme-name='JupyterLab {theme}']").wait_for(state="attached")
-            page.locator("#jupyterlab-splash").wait_for(state="detached")
-            page.screenshot(path=f"{theme.lower()}.png")
-            assert outputs.locator("img").evaluate("image => image.naturalWidth") > 400
-            for cell in outputs.locator("td").all():
-                text, ground = cell.evaluate(BRIGHTNESS_OF_TEXT_AND_GROUND)
-                assert (ground - text if theme == "Light" else text - ground) > 0.5
-
-        assert page.request.get(page.url.split("/lab")[0] + "/api/contents/docs").ok, "notebooks link to docs/"
+    assert page.request.get(page.url.split("/lab")[0] + "/api/contents/docs").ok, "notebooks link to docs/"
     assert list(clone.glob("output/runs/rpalign/demo-*.json"))
 
 
-def test_a_click_in_the_review_is_saved_and_survives_a_restart(lab, clone):
+def test_a_click_in_the_review_is_saved_and_survives_a_restart(page, clone):
     playwright = pytest.importorskip("playwright.sync_api")
-    playwright.expect.set_options(timeout=180_000)
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 5500})
-        page.set_default_timeout(180_000)
-        page.goto(lab.as_uri())
-        page.wait_for_url("**/lab/**")
-        page.goto(page.url.split("/lab")[0] + "/lab/tree/notebooks/15-align-your-own-graphs.ipynb?reset")
-        page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
-        choose(page, "Run", "Run All Cells")
-        playwright.expect(page.get_by_text("0 accepted, 0 rejected")).to_be_visible()
-        page.screenshot(path="review.png")
-        page.get_by_role("button", name="Reject").click()
-        playwright.expect(page.get_by_text("0 accepted, 1 rejected")).to_be_visible()
-        (decisions,) = clone.glob("output/decisions-*.tsv")
-        assert decisions.read_text().endswith("reject\n")
+    page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+    page.get_by_text("15-align-your-own-graphs.ipynb").dblclick()
+    page.get_by_role("heading", name="Align your own graphs").wait_for()
+    page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+    choose(page, "Run", "Run All Cells")
+    playwright.expect(page.get_by_text("0 accepted, 0 rejected")).to_be_visible()
+    page.screenshot(path="review.png")
+    page.get_by_role("button", name="Reject").click()
+    playwright.expect(page.get_by_text("0 accepted, 1 rejected")).to_be_visible()
+    (decisions,) = clone.glob("output/decisions-*.tsv")
+    assert decisions.read_text().endswith("reject\n")
 
-        choose(page, "Kernel", "Restart Kernel and Run All Cells…")
-        page.get_by_role("dialog").get_by_text("Restart", exact=True).click()
-        playwright.expect(page.get_by_text("Rejected pairs: 1.")).to_have_count(2)
-        playwright.expect(page.get_by_text("0 accepted, 1 rejected")).to_be_visible()
+    choose(page, "Kernel", "Restart Kernel and Run All Cells…")
+    page.get_by_role("dialog").get_by_text("Restart", exact=True).click()
+    playwright.expect(page.get_by_text("Rejected pairs: 1.")).to_have_count(2)
+    playwright.expect(page.get_by_text("0 accepted, 1 rejected")).to_be_visible()

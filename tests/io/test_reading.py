@@ -320,6 +320,12 @@ def test_a_column_that_may_give_verdicts_is_questioned(text, message):
         read_links(write("l.csv", text), "seed")
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\t\t\n"])
+def test_sssom_metadata_survives_other_line_ends_and_a_spreadsheets_padding(ending):
+    lines = ["# curie_map:", f"#   ex: {EX}", "subject_id\tobject_id", "ex:a\tex:b", ""]
+    assert read_links(write("l.tsv", ending.join(lines)), "seed").pairs.to_numpy().tolist() == [[f"{EX}a", f"{EX}b"]]
+
+
 def test_sssom_metadata_may_lie_beside_the_table():
     write("l.sssom.yml", f"curie_map:\n  ex: {EX}\n")
     write("l.sssom.tsv", "subject_id\tpredicate_id\tobject_id\nex:a\tskos:exactMatch\tex:b\n")

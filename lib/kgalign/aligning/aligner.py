@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,8 @@ def align(
     _require_names(graphs, chosen)
     exported = _exported(graphs, chosen.classes)
     decided = None if decisions is None else Decisions(Path(decisions).expanduser().resolve())
-    given, known, refused = _links(graphs, seeds, rejected, decided, chosen)
+    skipped: list[int] = []
+    given, known, refused = _links(graphs, seeds, rejected, decided, chosen, skipped)
 
     with progress_bar("Aligning") as bar:
         runtime = Runtime(chosen.seed, "cpu", lambda step: show(bar, step.number, step.total))
@@ -89,7 +91,7 @@ def align(
             confidence = scorer.scores[is_allowed]
     paths = (source, target, seeds, rejected, decisions, source_attributes, target_attributes)
     inputs = tuple(Path(path).expanduser().resolve() for path in paths if isinstance(path, str | Path))
-    return Alignment(problem, pairs, confidence, solution, exported, inputs, given, decided)
+    return Alignment(problem, pairs, confidence, solution, exported, inputs, given, decided, len(skipped))
 
 
 align.__doc__ = f"{inspect.getdoc(align)}\n\n{Options.described('Keyword Args')}"
@@ -142,15 +144,22 @@ def _exported(graphs: Graphs, classes: Sequence[str]) -> tuple[np.ndarray, np.nd
 
 
 def _links(
-    graphs: Graphs, seeds: LinkInput | None, rejected: LinkInput | None, decisions: Decisions | None, options: Options
+    graphs: Graphs,
+    seeds: LinkInput | None,
+    rejected: LinkInput | None,
+    decisions: Decisions | None,
+    options: Options,
+    skipped: list[int],
 ) -> tuple[Ids, Ids, Ids]:
     """The seeds that were given, those with the accepted pairs, and all rejected pairs. A decision overrules a seed."""
     single_sides = (0,) if options.many_to_one else (0, 1)
+    named_format = next(iter(options.format), None)
+    read = partial(read_links, named_format=named_format, skipped=skipped if options.skip_bad_lines else None)
     given = refused = no_links()
     if seeds is not None:
-        given = resolve(read_links(seeds, "seed"), graphs, options.bases, single_sides)
+        given = resolve(read(seeds, "seed"), graphs, options.bases, single_sides)
     if rejected is not None:
-        refused = resolve(read_links(rejected, "rejected", negative=True), graphs, options.bases, seeds=given)
+        refused = resolve(read(rejected, "rejected", negative=True), graphs, options.bases, seeds=given)
     if decisions is None:
         return given, given, refused
     export.writer_of(decisions.path, export.TABLES)

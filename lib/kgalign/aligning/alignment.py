@@ -48,6 +48,8 @@ class Alignment:
     given: Ids
     """The seeds other than the accepted decisions."""
     decisions: Decisions | None
+    skipped: int
+    """The bad lines that were left out of the seeds and the rejected pairs."""
 
     @property
     def graphs(self) -> tuple[UserGraph, UserGraph]:

@@ -18,6 +18,7 @@ SLOPES = np.geomspace(0.15, 2.5, 25)
 STEPS = 150  # of the grids of scores and of thresholds
 LOW_BAND = (0.5, 0.85)  # quantiles of the decoys' scores, between which next to no link is right
 BIAS_RANGE = (0.25, 1.2)
+FEW_SHARED = 0.04  # of the smaller graph
 ENOUGH_DECOYS = 40
 MOST_NARROWING = 5.5  # nats; or the last few entities of two graphs that share the rest would be paired off
 
@@ -92,8 +93,19 @@ class Calibration:
     @classmethod
     def of(cls, decoys: Decoys, spread: float) -> Self:
         """Fit to one matching. `spread` is the prior's deviation of τ from log max(n, m)."""
-        expected = np.log(max(*decoys.sizes, 1))
         low, bias = decoys.low_band()
+        expected = np.log(max(*decoys.sizes, 1))
+        first = cls._fitted(decoys, expected, spread, low, bias)
+        share = (expit(first(decoys.links)).sum() + 1) / (min(decoys.sizes) + 1)
+        if share >= FEW_SHARED:
+            return first
+        # Where next to nothing is shared, there are too few decoys to judge the best links, and the prior must: a
+        # pair is less likely by that share. A low b then only shows that wrong links are picked among look-alikes.
+        wariness = 1 - share / FEW_SHARED
+        return cls._fitted(decoys, expected - wariness * np.log(share), spread, low, bias ** (1 - wariness))
+
+    @classmethod
+    def _fitted(cls, decoys: Decoys, expected: float, spread: float, low: float, bias: float) -> Self:
         lowest = min(decoys.events.min(initial=expected), expected) - 1
         highest = max(decoys.wrong.max(initial=expected), expected) + 4 * spread
         levels = np.append(np.linspace(lowest, highest, STEPS), decoys.events.max(initial=highest) + 1)

@@ -33,6 +33,13 @@ def nominations(source: Attribute, target: Attribute) -> Ids:
     return distinct_rows(pd.merge(*sides, on="key")[["entity_x", "entity_y"]].to_numpy())
 
 
+def are_keys(source: Attribute, target: Attribute, sides: Sequence[Entities], task: Task, anchors: Ids) -> bool:
+    """Whether two attributes, of which one is a counter, number the same entities alike."""
+    if np.isin(source.keys, target.keys).sum() < 3 or _count_rows(source, target, sides):
+        return False
+    return bool(borne_out(nominations(source, target), task, anchors))
+
+
 def borne_out(nominated: Ids, task: Task, anchors: Ids) -> bool | None:
     """Whether nominated pairs are right, by evidence that owes nothing to them. None if nothing can tell.
 
@@ -72,7 +79,7 @@ def _have_edges(partner: Ids, task: Task) -> bool | None:
     return False if len(near) >= ENOUGH_EDGES else None
 
 
-def counts_rows(source: Attribute, target: Attribute, sides: Sequence[Entities]) -> bool:
+def _count_rows(source: Attribute, target: Attribute, sides: Sequence[Entities]) -> bool:
     """Whether both are columns of records that rise by one from row to row.
 
     Such columns are never evidence. Two exports in the same order bear them out, up to the first row that one lacks.

@@ -58,7 +58,7 @@ class Options(Settings):
     It may be repeated."""
     min_confidence: Share = 0.5
     """Links below this confidence are left out."""
-    encoder: str | None = None
+    encoder: Annotated[str | None, BeforeValidator(lambda model: model and str(model))] = None
     """A sentence-transformers model, by name or folder, with which names are also compared by meaning."""
     source_base: str = ""
     """Goes before the source's identifiers that are no IRIs, in the output formats that need IRIs."""

@@ -7,23 +7,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kgalign.aligning import identifiers, pairing
-from kgalign.aligning.entities import NAME, SERIAL, Entities, is_name, leaves_are_values
+from kgalign.aligning import identifiers
+from kgalign.aligning.choosing import choose_signals
+from kgalign.aligning.entities import NAME, Entities, is_name, leaves_are_values
 from kgalign.aligning.options import Options
 from kgalign.aligning.signals import Signal
 from kgalign.aligning.signals.attribute import AttributeSignal
-from kgalign.aligning.signals.description import DescriptionSignal
-from kgalign.aligning.signals.meaning import MeaningSignal
 from kgalign.aligning.spelling import are_serial, own_parts
 from kgalign.aligning.texts import Attribute, attributes_of, row_pairs
-from kgalign.data.graph import Clues, Ids, Task, distinct_rows, no_links
+from kgalign.data.graph import Clues, Ids, Task, no_links
 from kgalign.errors import unknown
 from kgalign.io.export import SCHEME
 from kgalign.io.graphs import UserGraph, bare_name
 from kgalign.io.rdf import BASE
-
-MOST_ATTRIBUTES = 60  # of each graph are paired; the rarer ones count in the whole description alone
-PROPOSALS = 300_000  # from each search, at 2 to 10 for an entity
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,61 +76,19 @@ class Problem:
 
 
 def problem_of(graphs: tuple[UserGraph, UserGraph], seeds: Ids, rejected: Ids, options: Options) -> Problem:
-    """Find the entities, pair the attributes, and propose candidates."""
+    """Find the entities, choose the signals, and propose candidates."""
     reads_text = options.uses("names") or options.uses("values")
     without_leaves = reads_text and leaves_are_values(graphs, has_seeds=len(seeds) > 0)
     sides = Entities.of(graphs[0], without_leaves), Entities.of(graphs[1], without_leaves)
     task = _task(sides, seeds, rejected)
-    everything = attributes_of(sides)
-    _drop_private_ids(everything, sides)
-    counters = [[each for each in side.values() if identifiers.is_counter(each)] for side in everything]
-    source, target = (
-        [each for each in side.values() if each not in own_counters and options.uses(_family(each))]
-        for side, own_counters in zip(everything, counters, strict=True)
-    )
-
-    distrusted = []
-    if not any(side.is_schema for side in sides) and _identifiers_mislead(source, target, task):
-        source, target = (
-            [kept for each in side if len((kept := each.where(~each.is_identifier)).values)]
-            for side in (source, target)
-        )
-        distrusted.append("names: identifiers")
-    source, target = (sorted(side, key=lambda each: -len(each.values)) for side in (source, target))
-
-    count = int(np.clip(PROPOSALS // max(1, *(len(side.pool) for side in sides)), 2, 10))
-    signals: list[Signal] = []
-    proposed = anchors = no_links()
-    if source and target:
-        description = DescriptionSignal(source, target)
-        proposed = description.propose(count)
-        anchors = pairing.anchors_of(description, proposed[~task.is_ruled_out(*proposed.T)])
-        if len(source) > 1 or len(target) > 1:
-            signals.append(description)
-    for one, other in pairing.paired(
-        source[:MOST_ATTRIBUTES], target[:MOST_ATTRIBUTES], np.concatenate([seeds, anchors])
-    ):
-        signals.append(AttributeSignal(one, other, SERIAL in (one.name, other.name), options.many_to_one))
-    for one, other in ((one, other) for one in counters[0] for other in counters[1] if options.uses(_family(one))):
-        nominated = identifiers.nominations(one, other)
-        if not identifiers.counts_rows(one, other, sides) and identifiers.borne_out(nominated, task, anchors):
-            signals.append(AttributeSignal(one, other, True, options.many_to_one))
-    trusted = {signal.source for signal in signals if isinstance(signal, AttributeSignal)}
-    distrusted += [
-        f"{_family(each)}: {each.name}"
-        for each in counters[0]
-        if each not in trusted and counters[1] and options.uses(_family(each))
-    ]
-    if options.encoder and (names := _names(source, target)):
-        signals.append(MeaningSignal(*names, options.encoder, options.device))
-
-    shared = _shared_iris(sides, task, anchors) if options.uses("names") else no_links()
-    candidates = np.concatenate(
-        [proposed, *(signal.propose(count) for signal in signals if not isinstance(signal, DescriptionSignal))]
-    )
-    must_agree = [_must_agree(name, everything, signals) for name in options.must_agree]
+    attributes = attributes_of(sides)
+    choice = choose_signals(sides, attributes, task, options)
+    shared = _shared_iris(sides, task, choice.anchors) if options.uses("names") else no_links()
+    must_agree = [_must_agree(name, attributes, choice.signals) for name in options.must_agree]
     task = _task(sides, np.concatenate([seeds, shared]), rejected)
-    return Problem(sides, task, seeds, shared, signals, distinct_rows(candidates), distrusted, must_agree, options)
+    return Problem(
+        sides, task, seeds, shared, choice.signals, choice.candidates, choice.distrusted, must_agree, options
+    )
 
 
 def _task(sides: Sequence[Entities], seeds: Ids, rejected: Ids) -> Task:
@@ -142,33 +96,6 @@ def _task(sides: Sequence[Entities], seeds: Ids, rejected: Ids) -> Task:
     kinds = sides[0].kinds, sides[1].kinds
     clues = Clues(rejected=rejected, kinds=kinds if len(np.unique(np.concatenate(kinds))) > 1 else None)
     return Task(sides[0].graph, sides[1].graph, seeds, no_links(), sources, targets, clues)
-
-
-def _drop_private_ids(attributes: Sequence[dict[str, Attribute]], sides: Sequence[Entities]) -> None:
-    """The codes that identify a graph's entities say nothing, unless the other graph has those codes too."""
-    for own, other, side in zip(attributes, attributes[::-1], sides, strict=True):
-        ids = own.get(side.user.id_column or SERIAL)
-        are_codes = ids and np.mean(are_serial(ids.texts.written[ids.values[:1000]].tolist())) > 0.5
-        if ids and are_codes and not any(np.isin(ids.keys, each.keys).mean() > 0.001 for each in other.values()):
-            del own[ids.name]
-
-
-def _family(attribute: Attribute) -> str:
-    return "names" if is_name(attribute.name) else "values"
-
-
-def _names(source: Sequence[Attribute], target: Sequence[Attribute]) -> tuple[Attribute, Attribute] | None:
-    """Each graph's commonest attribute of names."""
-    found = [[each for each in side if is_name(each.name) and each.name != SERIAL] for side in (source, target)]
-    return (found[0][0], found[1][0]) if all(found) else None
-
-
-def _identifiers_mislead(source: Sequence[Attribute], target: Sequence[Attribute], task: Task) -> bool:
-    """Labels are always trusted. Words in identifiers are, unless the seeds or the edges plainly contradict them."""
-    names = [each.where(each.is_identifier) for side in (source, target) for each in side if each.name == NAME]
-    if len(names) < 2:
-        return False
-    return identifiers.borne_out(identifiers.nominations(*names), task, no_links()) is False
 
 
 def _shared_iris(sides: Sequence[Entities], task: Task, anchors: Ids) -> Ids:

@@ -11,9 +11,9 @@ from scipy.special import expit
 from kgalign.aligning.signals import Signal
 from kgalign.data.graph import Ids
 
-PRIOR_SPREAD = 2.0  # nats by which a feature's typical part in the score is expected to miss its prior
+PRIOR_SPREAD = 3.0  # nats by which a feature's typical part in the score is expected to miss its prior
 NEWTON_STEPS = 25
-SHOWN = 0.8  # the chance that an example keeps a signal
+SHOWN = 0.85  # the chance that an example keeps a signal
 ENOUGH_ROWS = 40_000  # fewer examples are repeated, with other signals hidden
 
 

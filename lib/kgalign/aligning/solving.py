@@ -26,13 +26,13 @@ ROUNDS = 2  # of learning, and again of trusting the links found
 SURE = 0.9
 FEWEST_EXAMPLES = 20  # sure links, below which the prior weights stay
 MOST_EXAMPLES = 5_000
-DOUBTED_SHARE = 0.25  # of the sure links; the weakest may be look-alikes, which must not teach the weights
-RIVALS = 6  # of each end of a sure link
-PRIOR_SPREAD = 1.2  # of the threshold, in nats
-LEARNED_SPREAD = 4.0  # learned weights are no longer true nats
+DOUBTED_SHARE = 0.15  # of the sure links; the weakest may be look-alikes, which must not teach the weights
+RIVALS = 10  # of each end of a sure link
+SPREADS = ((50, 120), (1.2, 4.0))  # of the threshold's prior, by examples: learned weights drift from true nats
 CLUE_WEIGHT = 2.2  # puts names and values on the scale of propagation's own terms
 CLEARLY = 3  # nats above what a match needs
 TIED = 3.0  # nats
+DECOYS_SAY = 0.4  # in the confidence, where there are no names or values
 LISTED = 10
 
 
@@ -51,12 +51,13 @@ class Solution:
     competition: Competition
     calibration: Calibration
     confidence: np.ndarray
-    is_learned: bool
+    examples: int
+    """The number of links from which the weights were learned, or 0."""
     trust: float = 1.0
     """The factor by which all confidences were lowered, since hidden seeds were not found again."""
 
     @classmethod
-    def of(cls, problem: Problem, pairs: Ids, terms: list[Term], is_learned: bool) -> Self:
+    def of(cls, problem: Problem, pairs: Ids, terms: list[Term], examples: int) -> Self:
         """Add up the terms, match, and measure the confidence."""
         many_to_one = problem.options.many_to_one
         source, target = problem.sides
@@ -74,9 +75,9 @@ class Solution:
             eased = found + crowds.reliefs[side][pairs[competition.links, side]]
             wrong.append(np.minimum(eased, scores[competition.links]))
         decoys = Decoys(scores[competition.links], wrong, (len(source.pool), len(target.pool)))
-        calibration = Calibration.of(decoys, LEARNED_SPREAD if is_learned else PRIOR_SPREAD)
+        calibration = Calibration.of(decoys, float(np.interp(examples, *SPREADS)))
         confidence = shares(competition, calibration, many_to_one)
-        return cls(problem, pairs, terms, crowding, ties, competition, calibration, confidence, is_learned)
+        return cls(problem, pairs, terms, crowding, ties, competition, calibration, confidence, examples)
 
     def relearned(self) -> "Solution":
         """With the weights that best tell the sure links and the seeds from their rivals, if there are enough."""
@@ -96,13 +97,13 @@ class Solution:
         examples = np.flatnonzero(is_example)
         if len(examples) < len(sure) + FEWEST_EXAMPLES:
             return self
-        return Solution.of(problem, pairs, scoring.learned(self.terms, examples, np.isin(examples, sure)), True)
+        return Solution.of(problem, pairs, scoring.learned(self.terms, examples, np.isin(examples, sure)), len(sure))
 
 
 def solve(problem: Problem, method: Method, runtime: Runtime) -> Solution:
     """First by names and values alone and then, where both graphs have edges, with their structure."""
     pairs = _with_seeds(problem, problem.candidates)
-    solution = Solution.of(problem, pairs, [Term.of(signal, pairs) for signal in problem.signals], is_learned=False)
+    solution = Solution.of(problem, pairs, [Term.of(signal, pairs) for signal in problem.signals], examples=0)
     for _ in range(ROUNDS):
         solution = solution.relearned()
     if problem.has_structure and problem.joins_schemas and problem.signals:
@@ -117,7 +118,7 @@ def _with_hierarchy(by_text: Solution) -> Solution:
     for _ in range(ROUNDS):
         hierarchy = HierarchySignal(by_text.problem.sides, solution.pairs, solution.confidence)
         terms = [*by_text.terms, Term.of(hierarchy, by_text.pairs)]
-        solution = Solution.of(by_text.problem, by_text.pairs, terms, by_text.is_learned)
+        solution = Solution.of(by_text.problem, by_text.pairs, terms, by_text.examples)
     return solution
 
 
@@ -167,7 +168,7 @@ def _with_structure(by_text: Solution, propagated: "EvidenceScorer", trust: floa
     weights = None
     for _ in range(ROUNDS):
         structure = Term.of(StructureSignal(propagation, pairs, confidence), pairs, weights)
-        solution = Solution.of(problem, pairs, [*text_terms, structure], solution.is_learned).relearned()
+        solution = Solution.of(problem, pairs, [*text_terms, structure], solution.examples).relearned()
         *text_terms, structure = solution.terms
         weights = structure.weights
         whether = expit(solution.calibration(solution.competition.scores))
@@ -175,9 +176,10 @@ def _with_structure(by_text: Solution, propagated: "EvidenceScorer", trust: floa
         mass = np.bincount(sources, which)[sources] + 1e-100
         confidence = which * np.minimum(1, np.bincount(sources, which * whether)[sources] / mass**2)
     if not text_terms:
-        # With edges alone, a decoy's best pair is its link's twin, and condemns too much. Propagation's own discount,
-        # by the share of entities that seem to dangle, is truer.
-        confidence = _looked_up(propagated.pairs, propagated.scores / max(trust, 1e-9), pairs)
+        # With edges alone, a decoy's best pair is its link's twin, and condemns too much. Propagation's own
+        # confidence errs the other way where many entities dangle.
+        own = _looked_up(propagated.pairs, propagated.scores / max(trust, 1e-9), pairs)
+        confidence = confidence**DECOYS_SAY * own ** (1 - DECOYS_SAY)
     return replace(solution, confidence=trust * confidence, trust=trust)
 
 

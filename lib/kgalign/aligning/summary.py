@@ -20,6 +20,8 @@ def lines(alignment: "Alignment") -> Iterator[str]:
     for graph in alignment.graphs:
         yield f"Read {Path(graph.origin).name}: {graph.counts}."
     yield f"Seeds: {len(problem.seeds):,}. Rejected pairs: {len(problem.task.clues.rejected):,}."
+    if alignment.skipped:
+        yield f"Bad lines skipped among those: {alignment.skipped:,}."
     families = {term.signal.family for term in solution.terms} if solution else {"structure"}
     yield f"Signals used: {', '.join(name for name in SIGNALS if name in families) or 'none'}."
     if problem.distrusted:

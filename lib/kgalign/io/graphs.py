@@ -152,7 +152,7 @@ def read_graph(
         parts = _read_folder(layouts.benchmark_folder(given, layouts.triple_files), side, skipped)
     else:
         named = formats[min(side, len(formats)) - 1] if formats else None
-        parsed = _parsed(given, origin, skipped, named, insist=len(formats) > 1)
+        parsed = _parsed(given, origin, skipped, named, "always" if len(formats) > 1 else "if unnamed")
         is_marked = not isinstance(parsed, Table)
         parts = [shapes.contents(parsed, columns, ids) if isinstance(parsed, Table) else parsed]
     if attribute_file is not None:
@@ -182,13 +182,13 @@ def _parsed(
     origin: str,
     skipped: list[int] | None,
     named_format: str | None = None,
-    insist: bool = False,
+    applies: inputs.Applies = "if wrong",
     width: int = 3,
 ) -> Table | pd.DataFrame:
     """A table, or the statements of an RDF file."""
     if isinstance(given, pd.DataFrame):
         return Table.of_frame(given, origin)
-    file: File = inputs.read_file(given, named_format, insist)
+    file: File = inputs.read_file(given, named_format, applies)
     return rdf.read_rdf(file, skipped) if file.format in rdf.PARSERS else read_table(file, width, skipped)
 
 

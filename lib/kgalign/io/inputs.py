@@ -8,16 +8,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import pyarrow as pa
 
 from kgalign.data import archives
-from kgalign.errors import KgalignError, lookup
+from kgalign.errors import KgalignError, unknown
 
 MOST_ROWS = 50_000_000
 MOST_DEPTH = 1_000
 BLOCK = 2**24
+
+Applies = Literal["always", "if unnamed", "if wrong"]
 
 TABLE = "a table"
 FORMATS = {
@@ -55,7 +57,7 @@ SIGNATURES: list[tuple[bytes, str, str | None]] = [
     (rb"%PDF-", "a PDF document", None),
     (rb"version https://git-lfs", "a Git LFS pointer. Fetch the file with `git lfs pull`", None),
     (rb"(?i:<!doctype html|<html[\s>])", "an HTML web page. Download the raw file", None),
-    (rb"(?:<\?xml.*?>\s*)?<Ontology\s", "OWL/XML. Save the ontology as RDF/XML or Turtle", None),
+    (rb"(?:<\?xml[^>]*>\s*)?<Ontology\s", "OWL/XML. Save the ontology as RDF/XML or Turtle", None),
     (rb"Prefix\(|Prefix: |format-version: ", "OWL or OBO text that is not RDF. Save it as RDF/XML or Turtle", None),
     (rb"<\?xml\s|<(?:\w+:)?RDF\s", "RDF/XML", "rdf"),
     (rb"@prefix\s|@base\s|PREFIX\s+\S*:\s*<", "Turtle", "ttl"),
@@ -86,25 +88,27 @@ class File:
             raise KgalignError(f"{self.origin}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def read_file(path: Path, named_format: str | None = None, insist: bool = False) -> File:
+def read_file(path: Path, named_format: str | None = None, applies: Applies = "if wrong") -> File:
     """Read a file in the format that its ending names. Without such an ending it is a table.
 
     Args:
         path: A file, an archive of one file, or a path into an archive or a workbook.
-        named_format: An ending such as `ttl` or `nt.gz`, for a file whose own names no format or the wrong one.
-        insist: Whether `named_format` holds whatever the file's ending says.
+        named_format: An ending such as `ttl` or `nt.gz`, to take in place of the file's own.
+        applies: When to take it. `if unnamed` is also when the file's own ending is wrong.
     """
     place, part = archives.split_at_file(_only_member(path))
-    own = _meaning(place.name)
-    named = _meaning(f".{named_format}") if named_format else None
-    if named and not any(named):
-        lookup("format", str(named_format), FORMATS)
-    packing = own[1] or (named[1] if named and (insist or not own[0]) else None)
-    kind = named[0] if named and named[0] and (insist or not own[0]) else own[0] or TABLE
+    kind, packing = _meaning(place.name)
+    named_kind, named_packing = _meaning(f".{named_format or ''}")
+    if named_format and not (named_kind or named_packing):
+        raise unknown("format", named_format, FORMATS)
+    if applies == "always" or (applies == "if unnamed" and not kind):
+        kind = named_kind or kind
+        packing = packing or named_packing
+    kind = kind or TABLE
     content = _content(place, packing, kind, path)
     problem = _contradiction(content, kind)
-    if problem and named and not insist:
-        return read_file(path, named_format, insist=True)
+    if problem and named_format and applies != "always":
+        return read_file(path, named_format, "always")
     if problem:
         raise KgalignError(f"{path} was to be read as {kind}, but it is {problem}.")
     if part and kind != FORMATS["xlsx"]:

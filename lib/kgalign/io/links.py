@@ -71,7 +71,7 @@ def read_links(
         given: The links.
         role: What messages call a DataFrame.
         negative: Whether the pairs that do not match are wanted instead.
-        named_format: For a file whose ending names no format or the wrong one.
+        named_format: For a file that is not what its ending says.
         skipped: If given, bad lines are left out, and their numbers are added here.
         needs_verdicts: Whether the file must be a table with a column `decision`.
     """
@@ -154,7 +154,7 @@ def _prefixes(file: File, path: Path) -> dict[str, str]:
     if file.format != inputs.TABLE:
         return {}
     # A spreadsheet pads the comment lines with separators.
-    comments = re.match(r"(?:#.*\n|[ \t\r]*\n)*+", file.text())[0]  # type: ignore[index]
+    comments = re.match(r"(?:#.*\n|[ \t\r]*\n)*+", re.sub(r"\r\n?", "\n", file.text()))[0]  # type: ignore[index]
     padding = re.match(r".*?([\t,;]?)\r?$|", comments, re.MULTILINE)[1] or "\t"  # type: ignore[index]
     metadata = re.sub(rf"(?m)^#|{padding}*\r?$", "", comments)
     stem = re.sub(r"(?i)\.[tc]sv(\.\w+)?$", "", str(path))

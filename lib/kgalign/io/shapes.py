@@ -75,7 +75,7 @@ def contents(table: Table, columns: Sequence[Sequence[str]] = (), ids: Sequence[
 
 def _header(table: Table) -> int | None:
     """Three columns are triples without a header, unless their first row stands out. Other tables need one."""
-    if found := table.find({"word": " ".join(HEADER_WORDS)}):
+    if found := table.find({"word": " ".join(sorted(HEADER_WORDS))}):
         row, places = found
         is_whole = np.count_nonzero(table.first_rows[row]) >= max(min(2, table.width), 0.75 * table.width - 0.5)
         # In triples, `name` is a relation, and stands in the middle.

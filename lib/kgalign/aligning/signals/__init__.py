@@ -1,6 +1,6 @@
 """The kinds of evidence that two entities are one. Each is a `Signal` in a file of its own.
 
-To add one, subclass `Signal`, and list it in `problem.problem_of`. Ranking, learning and explanations then use it.
+To add one, subclass `Signal`, and list it in `choosing.choose_signals`. Ranking, learning and explanations then use it.
 """
 
 from collections.abc import Mapping

@@ -1,0 +1,112 @@
+"""Choosing the signals of names and values for two graphs, from their content."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from kgalign.aligning import identifiers, pairing
+from kgalign.aligning.entities import NAME, SERIAL, Entities, is_name
+from kgalign.aligning.options import Options
+from kgalign.aligning.signals import Signal
+from kgalign.aligning.signals.attribute import AttributeSignal
+from kgalign.aligning.signals.description import DescriptionSignal
+from kgalign.aligning.signals.meaning import MeaningSignal
+from kgalign.aligning.spelling import are_serial
+from kgalign.aligning.texts import Attribute
+from kgalign.data.graph import Ids, Task, distinct_rows, no_links
+
+MOST_ATTRIBUTES = 60  # of each graph are paired; the rarer ones count in the whole description alone
+PROPOSALS = 300_000  # from each search, at 2 to 10 for an entity
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The signals for two graphs, and what was found on the way."""
+
+    signals: list[Signal]
+    candidates: Ids
+    """The pairs that they propose."""
+    anchors: Ids
+    """Likely links, which owe nothing to serial numbers."""
+    distrusted: list[str]
+    """The counters and identifiers that nothing bore out."""
+
+
+def choose_signals(
+    sides: Sequence[Entities], attributes: Sequence[dict[str, Attribute]], task: Task, options: Options
+) -> Choice:
+    """Find anchors by the whole descriptions, pair the attributes on those, and admit the counters that hold up."""
+    wanted = [
+        [each for each in side if options.uses(_family(each))] for side in _without_private_ids(attributes, sides)
+    ]
+    counters = {each for side in wanted for each in side if identifiers.is_counter(each)}
+    source, target = ([each for each in side if each not in counters] for side in wanted)
+    distrusted = []
+    if not any(side.is_schema for side in sides) and _identifiers_mislead(source, target, task):
+        source = _without_identifiers(source)
+        target = _without_identifiers(target)
+        distrusted.append("names: identifiers")
+
+    count = int(np.clip(PROPOSALS // max(1, *(len(side.pool) for side in sides)), 2, 10))
+    description = DescriptionSignal(source, target) if source and target else None
+    proposed = description.propose(count) if description else no_links()
+    anchors = pairing.anchors_of(description, proposed[~task.is_ruled_out(*proposed.T)]) if description else no_links()
+
+    pairs = pairing.paired(source[:MOST_ATTRIBUTES], target[:MOST_ATTRIBUTES], np.concatenate([task.seeds, anchors]))
+    signals: list[Signal] = [
+        AttributeSignal(one, other, SERIAL in (one.name, other.name), options.many_to_one) for one, other in pairs
+    ]
+    doubted = (
+        pair for pair in product(wanted[0][:MOST_ATTRIBUTES], wanted[1][:MOST_ATTRIBUTES]) if counters & set(pair)
+    )
+    keys = [pair for pair in doubted if identifiers.are_keys(*pair, sides, task, anchors)]
+    signals += [AttributeSignal(one, other, True, options.many_to_one) for one, other in keys]
+    if counters & set(wanted[1]):
+        distrusted += [f"{_family(each)}: {each.name}" for each in wanted[0] if each in counters - set(dict(keys))]
+    if options.encoder and (names := _names(source, target)):
+        signals.append(MeaningSignal(*names, options.encoder, options.device))
+
+    candidates = distinct_rows(np.concatenate([proposed, *(signal.propose(count) for signal in signals)]))
+    if description and len(source) + len(target) > 2:  # or else it would repeat the one pair of attributes
+        signals.insert(0, description)
+    return Choice(signals, candidates, anchors, distrusted)
+
+
+def _without_private_ids(
+    attributes: Sequence[dict[str, Attribute]], sides: Sequence[Entities]
+) -> list[list[Attribute]]:
+    """Each graph's attributes, the commonest first, less its entities' own codes if the other lacks them."""
+    kept = []
+    for own, other, side in zip(attributes, attributes[::-1], sides, strict=True):
+        ids = own.get(side.user.id_column or SERIAL)
+        are_codes = ids and np.mean(are_serial(ids.texts.written[ids.values[:1000]].tolist())) > 0.5
+        is_private = (
+            ids and are_codes and not any(np.isin(ids.keys, each.keys).mean() > 0.001 for each in other.values())
+        )
+        listed = [each for each in own.values() if not (is_private and each is ids)]
+        kept.append(sorted(listed, key=lambda each: -len(each.values)))
+    return kept
+
+
+def _without_identifiers(attributes: Sequence[Attribute]) -> list[Attribute]:
+    return [each.where(~each.is_identifier) for each in attributes if not each.is_identifier.all()]
+
+
+def _family(attribute: Attribute) -> str:
+    return "names" if is_name(attribute.name) else "values"
+
+
+def _names(source: Sequence[Attribute], target: Sequence[Attribute]) -> tuple[Attribute, Attribute] | None:
+    """Each graph's commonest attribute of names."""
+    found = [[each for each in side if is_name(each.name) and each.name != SERIAL] for side in (source, target)]
+    return (found[0][0], found[1][0]) if all(found) else None
+
+
+def _identifiers_mislead(source: Sequence[Attribute], target: Sequence[Attribute], task: Task) -> bool:
+    """Labels are always trusted. Words in identifiers are, unless the seeds or the edges plainly contradict them."""
+    names = [each.where(each.is_identifier) for side in (source, target) for each in side if each.name == NAME]
+    if len(names) < 2:
+        return False
+    return identifiers.borne_out(identifiers.nominations(*names), task, no_links()) is False
