@@ -19,6 +19,7 @@ STEPS = 150  # of the grids of scores and of thresholds
 LOW_BAND = (0.5, 0.85)  # quantiles of the decoys' scores, between which next to no link is right
 BIAS_RANGE = (0.25, 1.2)
 FEW_SHARED = 0.04  # of the smaller graph
+REFITS = 6
 ENOUGH_DECOYS = 40
 MOST_NARROWING = 5.5  # nats; or the last few entities of two graphs that share the rest would be paired off
 
@@ -95,14 +96,17 @@ class Calibration:
         """Fit to one matching. `spread` is the prior's deviation of τ from log max(n, m)."""
         low, bias = decoys.low_band()
         expected = np.log(max(*decoys.sizes, 1))
-        first = cls._fitted(decoys, expected, spread, low, bias)
-        share = (expit(first(decoys.links)).sum() + 1) / (min(decoys.sizes) + 1)
-        if share >= FEW_SHARED:
-            return first
+        fitted = cls._fitted(decoys, expected, spread, low, bias)
         # Where next to nothing is shared, there are too few decoys to judge the best links, and the prior must: a
-        # pair is less likely by that share. A low b then only shows that wrong links are picked among look-alikes.
-        wariness = 1 - share / FEW_SHARED
-        return cls._fitted(decoys, expected - wariness * np.log(share), spread, low, bias ** (1 - wariness))
+        # pair is less likely by that share, which then falls in turn. A low b only shows there that wrong links are
+        # picked among look-alikes.
+        for _ in range(REFITS):
+            share = (expit(fitted(decoys.links)).sum() + 1) / (min(decoys.sizes) + 1)
+            if share >= FEW_SHARED:
+                break
+            wariness = 1 - share / FEW_SHARED
+            fitted = cls._fitted(decoys, expected - wariness * np.log(share), spread, low, bias ** (1 - wariness))
+        return fitted
 
     @classmethod
     def _fitted(cls, decoys: Decoys, expected: float, spread: float, low: float, bias: float) -> Self:

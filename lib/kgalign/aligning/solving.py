@@ -32,7 +32,7 @@ SPREADS = ((50, 120), (1.2, 4.0))  # of the threshold's prior, by examples: lear
 CLUE_WEIGHT = 2.2  # puts names and values on the scale of propagation's own terms
 CLEARLY = 3  # nats above what a match needs
 TIED = 3.0  # nats
-DECOYS_SAY = 0.4  # in the confidence, where there are no names or values
+DECOYS_SAY = 0.5  # in the confidence, where there are no names or values
 LISTED = 10
 
 
@@ -86,8 +86,11 @@ class Solution:
         scores = self.competition.scores
         is_example = ~among(pairs, problem.shared)  # those have one description, and would teach that nothing varies
         sure = np.flatnonzero(is_example & (self.confidence > SURE))
-        # The sure links of two ontologies have equal names, and say nothing of how unequal ones compare.
-        if (len(problem.seeds) if problem.joins_schemas else len(sure)) < FEWEST_EXAMPLES:
+        # The best √n links have too few decoys above them to be judged, so they may all be coincidences. And the sure
+        # links of two ontologies have equal names, which say nothing of how unequal ones compare.
+        unjudged = np.sqrt(2 * min(len(side.pool) for side in problem.sides))
+        has_enough = len(sure) >= max(FEWEST_EXAMPLES, unjudged) and not problem.joins_schemas
+        if not has_enough and len(problem.seeds) < FEWEST_EXAMPLES:
             return self
         sure = sure[scores[sure] >= np.quantile(scores[sure], DOUBTED_SHARE, method="lower")]
         sure = np.random.default_rng(problem.options.seed).permutation(sure)[:MOST_EXAMPLES]
