@@ -38,6 +38,6 @@ test-all: test
 
 # Stores fresh outputs in the notebooks and renders results/ and the manual's tables, all from the committed records.
 notebooks: .venv/ready
-	$(BIN)/jupyter nbconvert --to notebook --execute --inplace --ExecutePreprocessor.record_timing=False notebooks/*.ipynb
+	$(BIN)/jupyter nbconvert --to notebook --execute --inplace --ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False notebooks/*.ipynb
 	$(BIN)/kgalign reproduce --output-dir results
 	$(BIN)/python -m reproduction.manual
