@@ -32,7 +32,7 @@ SPREADS = ((50, 120), (1.2, 4.0))  # of the threshold's prior, by examples: lear
 CLUE_WEIGHT = 2.2  # puts names and values on the scale of propagation's own terms
 CLEARLY = 3  # nats above what a match needs
 TIED = 3.0  # nats
-DECOYS_SAY = 0.5  # in the confidence, where there are no names or values
+DECOYS_SAY = 0.6  # in the confidence, where there are no names or values
 LISTED = 10
 
 
