@@ -32,7 +32,7 @@ def aligned(source, target, **options):
         table = table.sample(frac=1, random_state=seed)
         tables.append(table.assign(id=[f"{prefix}{n}" for n in range(len(table))]))
     found = kgalign.align(*tables, **options)
-    return found, set(map(tuple, tables[0][["id"]].join(tables[1]["id"], how="inner", rsuffix="2").to_numpy()))
+    return found, set(map(tuple, tables[0][["id"]].join(tables[1]["id"].rename("other"), how="inner").to_numpy()))
 
 
 def pairs(alignment):
