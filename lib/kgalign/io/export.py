@@ -130,7 +130,8 @@ def _same_as(links: pd.DataFrame, sides: Sides) -> str:
 def _alignment(links: pd.DataFrame, sides: Sides) -> str:
     parts = []
     for number, side in enumerate(sides, 1):
-        about = next(iri for iri in (side.ontology, side.base, f"file:///{side.location}") if SCHEME.match(iri))
+        own = side.ontology * (sides[0].ontology != sides[1].ontology)  # a namespace that both use names neither
+        about = next(iri for iri in (own, side.base, f"file:///{side.location}") if SCHEME.match(iri))
         parts.append(ONTOLOGY.format(number, quoteattr(valid_iri(about)), escape(quote(side.location, safe=" "))))
     for source, target, confidence in _iris(links, sides):
         parts.append(CELL.format(quoteattr(valid_iri(source)), quoteattr(valid_iri(target)), confidence))
