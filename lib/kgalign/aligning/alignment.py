@@ -73,12 +73,12 @@ class Alignment:
 
         `origin` is `seed`, `shared IRI`, `equal value` or `new`. Decisions made since the run count at once.
         """
-        return self._best_pairs(*self._decided()) if self.decisions else self._undecided_pairs
+        return self._best_pairs() if self.decisions else self._undecided_pairs
 
     @property
     def candidates(self) -> pd.DataFrame:
         """Up to ten targets for each source, with a rank from 1."""
-        pairs, confidence, _ = self._scored(*self._decided())
+        pairs, confidence, _ = self._scored()
         ranks = places(pairs[:, 0], confidence) + 1
         listed = ranks <= CANDIDATES
         table = self._frame(pairs[listed], confidence[listed]).assign(rank=ranks[listed])
@@ -101,7 +101,7 @@ class Alignment:
 
         solution = self._solution
         entity = self.graphs[0].graph.find(source).item()
-        pairs, confidence, _ = self._scored(*self._decided())
+        pairs, confidence, _ = self._scored()
         own = np.flatnonzero(pairs[:, 0] == entity)
         listed = {pairs[row, 1]: confidence[row] for row in own[np.argsort(-confidence[own], kind="stable")]}
         if target is None and not listed:
@@ -193,9 +193,10 @@ class Alignment:
         )
         return accepted, rejected
 
-    def _scored(self, accepted: Ids, rejected: Ids) -> tuple[Ids, np.ndarray, np.ndarray]:
+    def _scored(self) -> tuple[Ids, np.ndarray, np.ndarray]:
         """The pairs that may be shown, with their confidence and origin. A withdrawn seed is not among them."""
         problem = self.problem
+        accepted, rejected = self._decided()
         seeds = np.concatenate([self.given, accepted[~among(accepted, self.given)]])
         is_new = ~among(self.pairs, problem.task.seeds)
         pairs = np.concatenate([seeds, problem.shared, problem.equal_values, self.pairs[is_new]])
@@ -208,10 +209,10 @@ class Alignment:
 
     @cached_property
     def _undecided_pairs(self) -> pd.DataFrame:
-        return self._best_pairs(*self._decided())
+        return self._best_pairs()
 
-    def _best_pairs(self, accepted: Ids, rejected: Ids) -> pd.DataFrame:
-        pairs, confidence, origins = self._scored(accepted, rejected)
+    def _best_pairs(self) -> pd.DataFrame:
+        pairs, confidence, origins = self._scored()
         kept = Competition.of(pairs, confidence, self.options.many_to_one).links
         table = self._frame(pairs[kept], confidence[kept]).assign(origin=origins[kept])
         return table.sort_values(["confidence", "source"], ascending=[False, True], ignore_index=True)

@@ -64,6 +64,8 @@ class Problem:
     @cached_property
     def equal_values(self) -> Ids:
         """The leaves that both tables write alike under paired attributes, where leaves take no part as entities."""
+        if not all(side.user.leaves.any() for side in self.sides):
+            return no_links()
         names = []
         for side, role in zip(self.sides, ("source", "target"), strict=True):
             paired = [getattr(signal, role) for signal in self.signals if isinstance(signal, AttributeSignal)]

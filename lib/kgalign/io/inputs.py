@@ -18,6 +18,7 @@ from kgalign.errors import KgalignError, unknown
 MOST_ROWS = 50_000_000
 MOST_DEPTH = 1_000
 BLOCK = 2**24
+WAY_ON = "Correct the line, or leave such lines out with --skip-bad-lines."
 
 Applies = Literal["always", "if unnamed", "if wrong"]
 

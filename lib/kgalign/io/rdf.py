@@ -158,6 +158,5 @@ def _refusal(file: File, error: SyntaxError) -> KgalignError:
         )
     line = f", line {error.lineno}" if error.lineno else ""
     cause = re.sub(r"^Parser error [^:]*: ", "", error.msg).rstrip(".")[:300]
-    way_on = " Correct the line, or leave such lines out with --skip-bad-lines."
-    advice = way_on if file.format in inputs.TURTLE_FAMILY else ""
+    advice = f" {inputs.WAY_ON}" if file.format in inputs.TURTLE_FAMILY else ""
     return KgalignError(f"{file.origin}{line}: not valid {file.format}: {cause}.{advice}")

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 
 from kgalign.errors import KgalignError
-from kgalign.io.inputs import File
+from kgalign.io.inputs import WAY_ON, File
 
 Row = tuple[int, tuple[str, ...]]
 """A line number and its cells. Lists would keep the garbage collector busy."""
@@ -94,8 +94,7 @@ def _quoted_rows(lines: list[str], separator: str, origin: str, skipped: list[in
         except csv.Error as error:
             if skipped is None:
                 raise KgalignError(
-                    f"{origin}, line {first + 1}: a quote is not closed or not doubled ({error}). "
-                    "Correct the line, or leave such lines out with --skip-bad-lines."
+                    f"{origin}, line {first + 1}: a quote is not closed or not doubled ({error}). {WAY_ON}"
                 ) from None
             first = following = first + 1
             skipped.append(first)

@@ -77,7 +77,7 @@ def _header(table: Table) -> int | None:
     """Three columns are triples without a header, unless their first row stands out. Other tables need one."""
     if found := table.find({"word": " ".join(sorted(HEADER_WORDS))}):
         row, places = found
-        is_whole = np.count_nonzero(table.first_rows[row]) >= max(min(2, table.width), 0.75 * table.width - 0.5)
+        is_whole = table.is_nearly_full(table.first_rows[row])
         # In triples, `name` is a relation, and stands in the middle.
         if is_whole and (table.width != 3 or places["word"] != 1 or table.is_labelled):
             return row if table.width != 3 or _is_apart(table, row) else None

@@ -100,6 +100,10 @@ class Table:
                 return position, places
         return None
 
+    def is_nearly_full(self, row: Sequence[str]) -> bool:
+        """Whether a row fills enough of the columns to be a header rather than a title."""
+        return sum(map(bool, row)) >= max(min(2, self.width), 0.75 * self.width - 0.5)
+
     def guessed_header(self) -> int | None:
         """The first row that could name the columns: it is nearly full, and holds no number, date or address."""
         if self.is_labelled:
@@ -107,7 +111,7 @@ class Table:
         for position, row in enumerate(self.first_rows):
             names = [cell for cell in row if cell]
             is_wordy = not any(re.match(r"[-+]?\d|.*://", name) for name in names)
-            if is_wordy and len(names) >= max(min(2, self.width), 0.75 * self.width - 0.5):
+            if is_wordy and self.is_nearly_full(row):
                 return position
             if len(names) >= self.width:
                 break
@@ -159,8 +163,7 @@ class Table:
         if self.skipped is not None:
             self.skipped.extend(lines)
         elif len(lines):
-            way_on = "Correct the line, or leave such lines out with --skip-bad-lines."
-            raise KgalignError(f"{self.origin}, line {lines[0]}: {problem} {way_on}")
+            raise KgalignError(f"{self.origin}, line {lines[0]}: {problem} {inputs.WAY_ON}")
 
     def row_text(self, position: int = 0) -> str:
         """A row, for a message."""
