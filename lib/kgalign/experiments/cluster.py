@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -21,12 +22,8 @@ from kgalign.experiments.store import Store
 from kgalign.experiments.workers import Job, Outcome
 from kgalign.files import replacing
 
-try:
+if TYPE_CHECKING:  # Dask is an extra, so it is imported on use
     import distributed
-except ImportError:
-    raise KgalignError(
-        "--scheduler needs Dask, which the extra `cluster` brings. Run: pip install distributed"
-    ) from None
 
 # Torch's random numbers, and the meter's time and memory, belong to the whole process.
 _ONE_RUN_AT_A_TIME = threading.Lock()
@@ -35,6 +32,12 @@ _ONE_RUN_AT_A_TIME = threading.Lock()
 @contextmanager
 def connect(address: str) -> Iterator["Cluster"]:
     """The workers of the Dask scheduler at this address."""
+    try:
+        import distributed
+    except ImportError:
+        raise KgalignError(
+            "--scheduler needs Dask, which the extra `cluster` brings. Run: pip install distributed"
+        ) from None
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -50,7 +53,7 @@ def connect(address: str) -> Iterator["Cluster"]:
 class Cluster:
     """`Workers` that are those of a Dask cluster."""
 
-    client: distributed.Client
+    client: "distributed.Client"
 
     @property
     def count(self) -> int:
@@ -59,6 +62,8 @@ class Cluster:
 
     def train(self, jobs: Sequence[Job], device: str) -> Iterator[tuple[Job, Outcome]]:
         """Each job with its outcome, as it ends."""
+        import distributed
+
         print(f"Workers on the cluster: {self.count or 'none yet, so the runs wait for one'}.", flush=True)
         # As bytes, so that the scheduler needs no kgalign, and a worker that lacks it fails the run and lives on.
         calls = [pickle.dumps(partial(_train_on_worker, job, device)) for job in jobs]
@@ -68,7 +73,9 @@ class Cluster:
             yield job_of[future], _collect(future, job_of[future])
 
 
-def _collect(future: distributed.Future, job: Job) -> Outcome:
+def _collect(future: "distributed.Future", job: Job) -> Outcome:
+    import distributed
+
     try:
         outcome, model = future.result()
     except CancelledError:
@@ -93,6 +100,8 @@ def _collect(future: distributed.Future, job: Job) -> Outcome:
 
 def _train_on_worker(job: Job, device: str) -> tuple[Outcome, bytes | None]:
     """The outcome and, if it is to be kept, the model's file."""
+    import distributed
+
     if problem := _difference(job.spec):
         return f"The worker on {socket.gethostname()} {problem}", None
     worker = distributed.get_worker()

@@ -1,14 +1,17 @@
-"""Mixed precision: matrix products in bfloat16 on a processor that has it, and in TF32 on a GPU."""
+"""Mixed precision: matrix products in bfloat16 on a processor that has it, and in TF32 on a GPU that has it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 
 
+@cache
 def processor_has_bfloat16() -> bool:
     """Whether the processor multiplies bfloat16 itself. Without that it is slower than float32."""
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(get_host_cpu_features().get("avx512bf16"))
 
 
 @contextmanager
@@ -16,21 +19,18 @@ def mixed_precision(enabled: bool = True) -> Iterator[None]:
     """Let the block's matrix products round their factors. Sums and weights stay float32.
 
     Methods train under it if their setting `short_products` is on. A final score is never computed under it.
+    A card without TF32, such as a V100 or a T4, ignores the permission and multiplies in float32.
     """
-    on_cpu = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    on_gpu = torch.backends.cuda.matmul
-    before = on_cpu.fp32_precision, on_gpu.fp32_precision
+    before = torch.get_float32_matmul_precision()
     if enabled:
-        on_gpu.fp32_precision = "tf32"
-        if processor_has_bfloat16():
-            on_cpu.fp32_precision = "bf16"
+        torch.set_float32_matmul_precision("medium" if processor_has_bfloat16() else "high")
     try:
         yield
     finally:
-        on_cpu.fp32_precision, on_gpu.fp32_precision = before
+        torch.set_float32_matmul_precision(before)
 
 
 def as_product_precision(rows: torch.Tensor) -> torch.Tensor:
     """`rows` in bfloat16, if the products that they go into would round them to that anyway."""
-    rounds = rows.is_cpu and torch.backends.mkldnn.matmul.fp32_precision == "bf16"  # type: ignore[attr-defined]
+    rounds = rows.is_cpu and torch.get_float32_matmul_precision() == "medium"
     return rows.bfloat16() if rounds else rows
