@@ -9,11 +9,13 @@ dependencies:
   - anyascii
   - ipykernel
   - ipywidgets
+  - joblib
   - jupyterlab
   - matplotlib-base
   - nbval
   - numba
   - openpyxl
+  - optuna
   - pandas>=3.0
   - papermill
   - pooch

@@ -8,7 +8,7 @@
 True
 
 Each subpackage imports only from those before it: `data`, `matching`, `nn`, `methods`, `io`, `aligning`,
-`experiments`, `report`. The names below are imported on first use, so that the command starts at once.
+`experiments`, `report`, `workbench`. The names below are imported on first use, so that the command starts at once.
 """
 
 from importlib import import_module
@@ -16,6 +16,9 @@ from typing import Any
 
 _HOMES = {
     "run": "experiments.running",
+    "load": "experiments.result",
+    "compare": "workbench.comparison",
+    "tune": "workbench.tuning",
     "align": "aligning.aligner",
     "evaluate": "aligning.evaluation",
     "read_graph": "io.graphs",

@@ -18,6 +18,13 @@ class DivergedError(KgalignError):
     """Training or scoring produced NaN or infinity."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """The user stopped a run."""
+
+    def _render_traceback_(self) -> list[str]:
+        return ["Interrupted. What was saved is kept: run the cell again to go on."]
+
+
 def unknown(kind: str, name: object, valid: Iterable[object]) -> KgalignError:
     """The error for a name that is not among the valid ones.
 

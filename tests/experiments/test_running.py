@@ -65,7 +65,7 @@ def test_json_prints_the_record_alone(command):
         ((*QUICK, "--fold", "6"), "Valid: 1, 2, 3, 4, 5"),
         ((*QUICK, "--pool", "some"), "'test' or 'all'"),
         ((*QUICK, "--seed", "-1"), "Bad seed"),
-        ((*QUICK, "--device", "cuda:99"), "CUDA devices"),
+        ((*QUICK, "--device", "cuda:99"), "was asked for, but torch"),
         ((*QUICK, "--device", "tpu"), "Valid: auto, cpu, cuda"),
         (
             (

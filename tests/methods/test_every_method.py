@@ -11,7 +11,7 @@ def run(method, dataset="demo-300", **options):
     return kgalign.run(method, dataset, profile="smoke", retrain=True, **{"device": "cpu"} | options)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "same-name"])
 def test_it_beats_chance_and_repeats_under_a_seed(method):
     first, second = run(method, seed=3), run(method, seed=3)
     assert first.metrics["hits@1"] > 10 / 162  # ten times chance

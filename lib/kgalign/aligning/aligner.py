@@ -24,7 +24,8 @@ from kgalign.io.shapes import ROW_NUMBER
 from kgalign.io.tables import plain_name
 from kgalign.methods import chosen_method
 from kgalign.methods.base import Method
-from kgalign.methods.runtime import Runtime, device_kind, resolve_device
+from kgalign.methods.devices import device_kind, resolve_device
+from kgalign.methods.runtime import Runtime
 from kgalign.progress import progress_bar, show
 
 Graphs = tuple[UserGraph, UserGraph]

@@ -21,6 +21,7 @@ class Remote:
     folds: int
     algorithm: str  # "sha256", or "git-blob" where only git's object ids are known
     files: dict[str, str]  # path below `url`: checksum
+    entities: int = 0  # of both graphs, roughly, to foretell a run's time
 
 
 def cache_folder() -> Path:

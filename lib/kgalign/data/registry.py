@@ -37,6 +37,13 @@ class Dataset:
     folder: Path | None = None
     """Where it lies, if it was given as a folder."""
 
+    def entities(self) -> int:
+        """About how many entities its two graphs have. Only a folder is read for that."""
+        if self.folder:
+            benchmark = self.load()
+            return benchmark.source.size + benchmark.target.size
+        return REMOTES[self.name].entities if self.name in REMOTES else 2 * int(self.name[5:] or DEMO_SIZE)
+
 
 def digest(value: object) -> str:
     """Twelve hexadecimal digits that identify a JSON value."""

@@ -3,16 +3,15 @@
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import papermill
 
 from kgalign.errors import unknown
-from kgalign.experiments.checkout import checkout, share_checkout_code
+from kgalign.experiments import estimates
+from kgalign.experiments.checkout import share_checkout_code
 from kgalign.experiments.notebooks import Notebook, find_notebooks
 from kgalign.experiments.record import Record
-from kgalign.experiments.spec import RunSpec
 from kgalign.experiments.store import Store
 from kgalign.experiments.study import Study
 from kgalign.experiments.workers import Job, Workers
@@ -88,29 +87,8 @@ def _announce(needs: Mapping[str, set[str]], missing: Mapping[str, Job], profile
     total = len(set().union(*needs.values()))
     print(f"{total} runs are needed; {total - len(missing)} have a record and {len(missing)} are to train.")
     if missing:
-        print(_estimate(list(missing.values()), profile, at_once), flush=True)
-
-
-def _estimate(jobs: Sequence[Job], profile: str | None, at_once: int) -> str:
-    """From the committed records of the same method whose settings are most like each job's."""
-    if profile == "smoke":
-        return "They take a second or so each."
-    if profile == "paper":
-        return PAPER_COST
-    root = checkout()
-    records = [Record.read(path) for path in root.glob("results/runs/*/*-cpu.json")] if root else []
-    seconds = []
-    for spec in (job.spec for job in jobs):
-        alike = [(_likeness(spec, record), record.seconds) for record in records if record.method == spec.method_name]
-        if alike:
-            seconds.append(median(time for likeness, time in alike if likeness == max(alike)[0]))
-    rest = f", apart from {len(jobs) - len(seconds)} runs of unknown length" if len(seconds) < len(jobs) else ""
-    return f"That is about {max(1, round(sum(seconds) / at_once / 60))} minutes at the committed records' pace{rest}."
-
-
-def _likeness(spec: RunSpec, record: Record) -> tuple[int, bool]:
-    shared = sum(record.settings.get(name) == value for name, value in spec.identity["settings"].items())
-    return shared, record.fingerprint == spec.dataset.fingerprint
+        specs = [job.spec for job in missing.values()]
+        print(PAPER_COST if profile == "paper" else estimates.duration(specs, at_once)[1], flush=True)
 
 
 def _execute(notebook: Notebook, parameters: Mapping[str, Any], output_dir: Path) -> str | None:

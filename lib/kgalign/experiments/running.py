@@ -1,82 +1,33 @@
 """Training one run, or finding its record."""
 
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 from datetime import UTC, datetime
-from html import escape
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from kgalign.data import registry
 from kgalign.data.benchmark import make_task
-from kgalign.data.graph import Task
 from kgalign.data.protocol import Protocol
-from kgalign.errors import KgalignError
-from kgalign.experiments import machine
+from kgalign.experiments import estimates, machine
 from kgalign.experiments.checkout import output_folder
 from kgalign.experiments.record import Record
-from kgalign.experiments.scoring import evaluate, history_line
-from kgalign.experiments.spec import RunSpec
+from kgalign.experiments.result import Result
+from kgalign.experiments.scoring import Trained, evaluate, history_line
+from kgalign.experiments.spec import RunSpec, title_of
 from kgalign.experiments.store import Store
-from kgalign.matching.scorers import Scorer
 from kgalign.matching.search import EmbeddingScorer
 from kgalign.methods import chosen_method
 from kgalign.methods.base import Method, fit
 from kgalign.methods.checkpoints import Checkpoint, LoopState
-from kgalign.methods.runtime import Runtime, Step, resolve_device
+from kgalign.methods.devices import explained_memory_errors, resolve_device
+from kgalign.methods.interrupts import INTERRUPTS
+from kgalign.methods.runtime import Runtime, Step
 from kgalign.progress import progress_bar, show
 
 CHANCE_MARGIN = 5  # Hits@1 below this many times a blind guess's is reported as chance
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """A run's record and, if it was trained just now, its task and scorer."""
-
-    record: Record
-    task: Task | None = None
-    scorer: Scorer | None = None
-
-    @property
-    def metrics(self) -> dict[str, float]:
-        """Hits@1, Hits@5, Hits@10 and MRR under the method's published decoder."""
-        return self.record.metrics
-
-    @property
-    def reused(self) -> bool:
-        """Whether the result comes from a record, and so holds no model."""
-        return self.scorer is None
-
-    @property
-    def history(self) -> pd.DataFrame:
-        """A row for each iteration or check of the training."""
-        return pd.DataFrame(self.record.history)
-
-    def top(self, source: str, k: int = 5) -> pd.DataFrame:
-        """The k best candidates of one source entity, given by its IRI, name or label."""
-        if self.task is None or self.scorer is None:
-            raise KgalignError("This result comes from a record, which holds no model. Run it with retrain=True.")
-        ranking = self.scorer.top_k(self.task.source.find(source), self.task.target_candidates, k)
-        listed = ranking.targets[0] >= 0
-        names = self.task.target.names[ranking.targets[0, listed]]
-        return pd.DataFrame({"target": names, "score": ranking.scores[0, listed]}, range(1, len(names) + 1))
-
-    def _summary(self) -> tuple[str, pd.DataFrame]:
-        record = self.record
-        title = f"{record.method} on {record.dataset}, fold {record.fold}, seed {record.seed}"
-        title += f"; its published decoder is {record.decoder}" + (" (record reused)" if self.reused else "")
-        return title, pd.DataFrame(record.decoders).T.map("{:.3f}".format)
-
-    def __repr__(self) -> str:
-        title, table = self._summary()
-        return f"{title}\n{table}"
-
-    def _repr_html_(self) -> str:
-        title, table = self._summary()
-        return f"<p>{escape(title)}</p>{table.to_html(border=0)}"
 
 
 def run(
@@ -118,21 +69,53 @@ def run(
     spec = RunSpec(method, registry.dataset(dataset), Protocol(**protocol), seed)
     store = Store(output_folder(output_dir))
     if not retrain and (record := store.find(spec, device)):
-        return Result(record)
+        return Result(record, title_of(method), partial(_trained_again, spec, device))
+    estimates.announce([spec], resolve_device(device))
     return train_and_save(spec, store, device)
+
+
+def _trained_again(spec: RunSpec, device: str) -> Trained:
+    estimates.announce([spec], resolve_device(device))
+    model = train(spec, device).model
+    assert isinstance(model, Trained)
+    return model
+
+
+def find_or_train(
+    specs: Sequence[RunSpec], store: Store, device: str, keep_models: Container[str] = (), retrain: bool = False
+) -> list[Record]:
+    """The record of each run. Those that the store lacks are announced, and then trained and saved one by one.
+
+    `keep_models` has the keys of the runs whose embeddings are to be saved too.
+    """
+    names = [(spec.key, spec.is_builtin or spec.code or id(spec.method)) for spec in specs]
+    distinct = dict(zip(names, specs, strict=True))
+    found = {name: record for name, spec in distinct.items() if not retrain and (record := store.find(spec, device))}
+    reused = Counter(f"{record.hardware} ({record.device})" for record in found.values())
+    missing = {name: spec for name, spec in distinct.items() if name not in found}
+    if missing:
+        estimates.announce(list(missing.values()), resolve_device(device))
+        with progress_bar("Runs", unit="run", total=len(missing)) as bar:
+            for name, spec in missing.items():
+                found[name] = train_and_save(spec, store, device, spec.key in keep_models).record
+                bar.update()
+    origins = "; ".join(f"{count} from {hardware}" for hardware, count in sorted(reused.items()))
+    print(f"Runs reused: {reused.total()}" + (f" ({origins})" if origins else "") + f". Runs trained: {len(missing)}.")
+    return [found[name] for name in names]
 
 
 def train_and_save(spec: RunSpec, store: Store, device: str, keep_model: bool = False) -> Result:
     """Train with checkpoints, and put the record in the store; with `keep_model`, the embeddings too."""
     store.prepare()
     checkpoint = store.checkpoint_path(spec, resolve_device(device))
-    result = train(spec, device, checkpoint)
-    if keep_model:
-        assert isinstance(result.scorer, EmbeddingScorer)
-        store.save_model(spec, result.scorer)
-    store.save(spec, result.record)
-    if checkpoint:
-        checkpoint.unlink(missing_ok=True)
+    with INTERRUPTS.handled():
+        result = train(spec, device, checkpoint)
+        if keep_model:
+            assert isinstance(result.scorer, EmbeddingScorer)
+            store.save_model(spec, result.scorer)
+        store.save(spec, result.record)
+        if checkpoint:
+            checkpoint.unlink(missing_ok=True)
     return result
 
 
@@ -142,7 +125,7 @@ def train(spec: RunSpec, device: str, checkpoint: Path | None = None) -> Result:
     ran_on = machine.describe(device)
     benchmark = spec.dataset.load()  # outside the meter, since it may download
     log = LoopState(history=[])
-    with machine.Meter() as meter, progress_bar(str(spec)) as bar:
+    with machine.Meter() as meter, progress_bar(f"{spec}, on {device}") as bar, explained_memory_errors(spec.method):
         task, answers = make_task(benchmark, spec.protocol)
 
         def observe(step: Step) -> None:
@@ -170,4 +153,4 @@ def train(spec: RunSpec, device: str, checkpoint: Path | None = None) -> Result:
         history=log["history"],
     )
     # As a later reader will see it, so that a fresh and a reused run agree to the last digit.
-    return Result(Record.model_validate_json(record.to_json()), task, scorer)
+    return Result(Record.model_validate_json(record.to_json()), title_of(spec.method), Trained(task, answers, scorer))

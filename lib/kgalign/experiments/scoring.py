@@ -1,5 +1,6 @@
 """Scoring a method against the answers, which it never sees."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,28 @@ from kgalign.methods.runtime import Step
 DEGREE_BINS = (0, 2, 3, 4, 6, 10, 20, 50)  # lower ends, of the smaller degree in a link
 
 
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """What a method returned, with what it was given and the links that it is scored on."""
+
+    task: Task
+    answers: Answers
+    scorer: Scorer
+
+
+def link_rankings(scorer: Scorer, answers: Answers) -> dict[str, Ranking]:
+    """Under each decoder, the best targets of each test link's source."""
+    rows = np.searchsorted(answers.sources, answers.links[:, 0])
+    return {name: found.rows(rows) for name, found in decode(scorer, answers.sources, answers.targets).items()}
+
+
 def evaluate(scorer: Scorer, decoder: str, task: Task, answers: Answers) -> dict[str, Any]:
     """The measured fields of a record: the metrics under each decoder, and their analysis."""
-    rankings = decode(scorer, answers.sources, answers.targets)
-    rows = np.searchsorted(answers.sources, answers.links[:, 0])
-    ranks = {name: _ranks(ranking.rows(rows), answers) for name, ranking in rankings.items()}
+    rankings = link_rankings(scorer, answers)
+    ranks = {name: _ranks(ranking, answers) for name, ranking in rankings.items()}
     analysis = {"ties": ranks[decoder].hits_at_1_by_tie_rule()} | _by_degree(ranks[decoder], task, answers.links)
     if isinstance(scorer, ListScorer) and scorer.probabilities:
-        confidence = np.maximum(rankings["nearest"].scores[rows, 0], 0)
+        confidence = np.maximum(rankings["nearest"].scores[:, 0], 0)
         analysis["calibration"] = calibration(confidence, ranks["nearest"].hits(1))
     decoders = {name: found.metrics() for name, found in ranks.items()}
     return {"decoder": decoder, "metrics": decoders[decoder], "decoders": decoders, "analysis": analysis}

@@ -8,6 +8,7 @@ from typing import Any
 from kgalign.data.protocol import Protocol
 from kgalign.data.registry import Dataset, digest
 from kgalign.errors import KgalignError, unknown
+from kgalign.experiments.code_digest import code_digest
 from kgalign.experiments.record import Record
 from kgalign.matching.decoders import DECODERS
 from kgalign.methods import METHODS, method_class
@@ -44,9 +45,14 @@ class RunSpec:
         return getattr(self.method, "decoder", "nearest")
 
     @property
-    def reusable(self) -> bool:
+    def is_builtin(self) -> bool:
         """Whether the method is the library's own. A user's class can change with no trace in its settings."""
-        return self.method_name in METHODS and type(self.method) is method_class(self.method_name)
+        return _is_builtin(self.method)
+
+    @cached_property
+    def code(self) -> str | None:
+        """A hash of a user's class, which tells it from its earlier self. None if it cannot be hashed."""
+        return code_digest(self.method)
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -82,7 +88,18 @@ class RunSpec:
 
     def __str__(self) -> str:
         fold = f", fold {self.protocol.fold}" if len(self.dataset.folds) > 1 else ""
-        return f"{self.method_name} on {self.dataset.name}{fold}, seed {self.seed}"
+        return f"{title_of(self.method)} on {self.dataset.name}{fold}, seed {self.seed}"
+
+
+def title_of(method: object) -> str:
+    """What to call a method in tables and messages. A subclass does not go by the name of its base."""
+    kind: Any = type(method)
+    return kind.name if _is_builtin(method) or isinstance(vars(kind).get("name"), str) else kind.__name__
+
+
+def _is_builtin(method: object) -> bool:
+    name = getattr(method, "name", None)
+    return name in METHODS and type(method) is method_class(name)
 
 
 def settings_of(record: Record) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from kgalign.experiments.record import Record
 from kgalign.experiments.spec import RunSpec
 from kgalign.files import replacing, write_text
 from kgalign.matching.search import EmbeddingScorer
-from kgalign.methods.runtime import device_kind
+from kgalign.methods.devices import device_kind
 
 
 @lru_cache(maxsize=4096)
@@ -56,9 +56,9 @@ class Store:
 
     def find(self, spec: RunSpec, device: str = "auto") -> Record | None:
         """The record of this run, told by what it stores. So a setting added since it was written orphans nothing."""
-        if not spec.reusable:
-            return None
         kinds = ("cpu", "cuda") if device_kind(device) == "auto" else (device_kind(device),)
+        if not spec.is_builtin:
+            return self._find_own(spec, kinds)
         for folder, kind in product(self._folders, kinds):
             expected = folder / f"runs/{spec.stem}-{kind}.json"
             if expected.is_file():
@@ -69,6 +69,12 @@ class Store:
                     return record
         return None
 
+    def _find_own(self, spec: RunSpec, kinds: tuple[str, ...]) -> Record | None:
+        """The newest record of a user's class with the same code."""
+        start = escape(f"own-runs/{spec.stem}-{spec.code}")
+        paths = [path for kind in kinds for path in self.output_dir.glob(f"{start}-*-{kind}.json")]
+        return Record.read(max(paths, key=lambda path: path.stat().st_mtime_ns)) if paths and spec.code else None
+
     def records(self, method: str) -> list[Record]:
         """All records of `method` in the first folder that has any."""
         listed = (sorted(folder.glob(f"runs/{method}/*.json")) for folder in self._folders)
@@ -76,15 +82,18 @@ class Store:
 
     def save(self, spec: RunSpec, record: Record) -> None:
         """Write the record of a run."""
-        if spec.reusable:
+        if spec.is_builtin:
             record.write(self.output_dir / f"runs/{spec.stem}-{record.device}.json")
         else:
-            # Nothing that identifies a run tells a user's class from its namesake or its earlier self.
-            record.write(self.output_dir / f"own-runs/{spec.stem}-{uuid.uuid4().hex[:8]}-{record.device}.json")
+            name = f"{spec.stem}-{spec.code or 'unhashed'}-{uuid.uuid4().hex[:8]}-{record.device}"
+            record.write(self.output_dir / f"own-runs/{name}.json")
 
     def checkpoint_path(self, spec: RunSpec, device: str) -> Path | None:
-        """Where an unfinished run keeps its state. A user's own class keeps none."""
-        return self.output_dir / f"checkpoints/{spec.stem}-{device_kind(device)}.pt" if spec.reusable else None
+        """Where an unfinished run keeps its state. A user's class that cannot be hashed keeps none."""
+        if not (spec.is_builtin or spec.code):
+            return None
+        stem = spec.stem if spec.is_builtin else f"{spec.stem}-{spec.code}"
+        return self.output_dir / f"checkpoints/{stem}-{device_kind(device)}.pt"
 
     def model_path(self, spec: RunSpec) -> Path:
         """Where a run's embeddings are kept, if they are."""

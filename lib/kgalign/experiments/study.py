@@ -1,6 +1,5 @@
 """A notebook's parameters, the runs that it asks for, and where its tables and figures go."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,12 +16,12 @@ from kgalign.errors import KgalignError, unknown
 from kgalign.experiments.checkout import output_folder
 from kgalign.experiments.noise import Noise, seed_noise
 from kgalign.experiments.record import Record
-from kgalign.experiments.running import train_and_save
+from kgalign.experiments.running import find_or_train
 from kgalign.experiments.spec import RunSpec, settings_of
 from kgalign.experiments.store import Store
 from kgalign.matching.metrics import METRICS
 from kgalign.methods import PROFILES, method_class
-from kgalign.methods.runtime import device_kind
+from kgalign.methods.devices import device_kind
 from kgalign.settings import Settings, listed, parsed
 
 T = TypeVar("T")
@@ -36,7 +35,7 @@ class Parameters(Settings):
     """What every notebook's `parameters` cell may set."""
 
     profile: str = "standard"
-    """`faithful`, `standard` or `paper`. `smoke` puts a generated pair in place of the data, and takes seconds."""
+    """`faithful`, `standard` or `paper`. `smoke` takes seconds, and puts a generated pair in place of benchmarks."""
     datasets: Several[Annotated[str, BeforeValidator(str)]] = ["demo"]  # noqa: RUF012
     """Names or folders. Some notebooks also show further sets where these have records; name one to train it."""
     seeds: Several[NonNegativeInt] = [0]  # noqa: RUF012
@@ -71,7 +70,7 @@ class Study:
 
     `plan` names runs, and `run` reuses or trains them.
 
-    >>> study = Study(profile="smoke", seeds=[0, 1])
+    >>> study = Study(profile="smoke", datasets=["demo-300"], seeds=[0, 1])
     >>> _ = study.plan("GCN", "gcn")
     >>> study.run()[["variant", "dataset", "seed"]]
     Runs reused: 0. Runs trained: 2.
@@ -91,7 +90,7 @@ class Study:
         self.smoke = given.profile == "smoke"
         self.seeds = given.seeds[:2] if self.smoke else given.seeds
         self.folds = given.folds[:2] if self.smoke else given.folds
-        self.datasets = registry.datasets([SMOKE_DATASET] if self.smoke else given.datasets)
+        self.datasets = registry.datasets(_without_benchmarks(given.datasets) if self.smoke else given.datasets)
         self.store = Store(output_folder(given.output_dir), given.use_committed)
         self.planned: list[Planned] = []
         self.budget: dict[str, Any] = {}
@@ -158,23 +157,13 @@ class Study:
 
         Under `faithful`, the column `standard` has the Hits@1 of the same run under that profile, if recorded.
         """
-        records: dict[str, Record | None] = {}
-        reused = Counter[str]()
-        trained = 0
-        for planned in sorted(self.planned, key=lambda planned: not planned.required):
-            spec = planned.spec
-            if spec.key in records:
-                continue
-            records[spec.key] = record = self.store.find(spec, self.device)
-            if record:
-                reused[f"{record.hardware} ({record.device})"] += 1
-            elif planned.required:
-                keep_model = spec.key in self.models_wanted
-                records[spec.key] = train_and_save(spec, self.store, self.device, keep_model).record
-                trained += 1
-        origins = "; ".join(f"{count} from {hardware}" for hardware, count in sorted(reused.items()))
-        print(f"Runs reused: {reused.total()}" + (f" ({origins})" if origins else "") + f". Runs trained: {trained}.")
-        runs = pd.DataFrame([_row(planned, records[planned.spec.key]) for planned in self.planned])
+        optional = {
+            each.spec.key: self.store.find(each.spec, self.device) for each in self.planned if not each.required
+        }
+        specs = [each.spec for each in self.planned if each.required or optional[each.spec.key]]
+        found = find_or_train(specs, self.store, self.device, self.models_wanted)
+        records = {spec.key: record for spec, record in zip(specs, found, strict=True)}
+        runs = pd.DataFrame([_row(planned, records.get(planned.spec.key)) for planned in self.planned])
         if self.profile == "faithful":
             runs["standard"] = [self._standard_hits(planned) for planned in self.planned]
         return runs
@@ -207,6 +196,14 @@ class Study:
         if self.store.find_derived(name, depends_on) is None:
             self.store.save_derived(name, depends_on, compute())
         return self.store.find_derived(name, depends_on)
+
+
+def _without_benchmarks(names: list[str]) -> list[str]:
+    """`smoke` downloads nothing. It keeps the folders and generated pairs, and says what it leaves out."""
+    kept = [name for name in names if name not in registry.REMOTES] or [SMOKE_DATASET]
+    if left_out := [name for name in names if name in registry.REMOTES]:
+        print(f"The smoke profile downloads nothing, so it runs on {', '.join(kept)} and not {', '.join(left_out)}.")
+    return kept
 
 
 def _row(planned: Planned, record: Record | None) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from kgalign.experiments.record import Record
 from kgalign.experiments.running import train_and_save
 from kgalign.experiments.spec import RunSpec
 from kgalign.experiments.store import Store
-from kgalign.methods.runtime import resolve_device
+from kgalign.methods.devices import resolve_device
 
 ATTEMPTS = 2  # of a run whose process dies: it may be the run that kills it
 Outcome = Record | str  # or what went wrong

@@ -31,6 +31,10 @@ class Ranks:
         """For each answer, the chance that its rank is at most k."""
         return np.clip((k - self.better) / self.tied, 0, 1)
 
+    def mean(self) -> Scores:
+        """For each answer, its expected rank."""
+        return self.better + (self.tied + 1) / 2
+
     def reciprocal(self) -> Scores:
         """For each answer, the expected value of 1/rank."""
         # ψ(n + 1) is the n-th harmonic number, up to a constant.

@@ -31,6 +31,7 @@ METHODS = {
     "hyperka": "baselines.hyperka.HyperKa",
     "ke-gcn": "baselines.ke_gcn.KeGcn",
     "imea": "baselines.imea.Imea",
+    "same-name": "baselines.same_name.SameName",
 }
 """Each method's name, and where its class lies below this package."""
 
@@ -53,6 +54,9 @@ def chosen_method(method: "str | Method", profile: str, settings: Mapping[str, A
     """A named method under a profile and settings, or a user's own object as it is."""
     if isinstance(method, str):
         return method_class(method).configured(profile, **(settings or {}))
+    if isinstance(method, type) or not callable(getattr(method, "fit", None)):
+        hint = f" Call the class: {method.__name__}()." if isinstance(method, type) else ""
+        raise KgalignError(f"A method is a name, or an object with `fit(task)`; got {method!r}.{hint}")
     if settings or profile != "standard":
         raise KgalignError("A Method object carries its own settings: pass it without `profile` and `settings`.")
     return method

@@ -59,8 +59,6 @@ def fit(method: Any, task: Task, runtime: Runtime) -> Scorer:
 
     Torch's random numbers follow the runtime's seed meanwhile. The caller's are as they were afterwards.
     """
-    if not callable(getattr(method, "fit", None)) or isinstance(method, type):
-        raise KgalignError(f"A method is a name, or an object with `fit(task)`; got {method!r}.")
     takes_runtime = len(inspect.signature(method.fit).parameters) > 1
     with reused_memory(), seeded_torch(runtime) if getattr(method, "uses_torch", True) else nullcontext():
         scorer = method.fit(task, runtime) if takes_runtime else method.fit(task)

@@ -18,6 +18,7 @@ import torch
 
 from kgalign.errors import KgalignError
 from kgalign.files import replacing
+from kgalign.methods.interrupts import INTERRUPTS
 from kgalign.methods.runtime import Runtime
 
 SECONDS_BETWEEN = 60.0
@@ -78,6 +79,7 @@ class Checkpoint:
 
         If the file is damaged, say so and return 0: the run starts again.
         """
+        INTERRUPTS.can_save = True
         if not self.path.exists():
             return 0
         content = _intact(self.path.read_bytes())
@@ -98,8 +100,8 @@ class Checkpoint:
         return done
 
     def save_if_due(self, parts: Sequence[Stateful], runtime: Runtime, done: int) -> None:
-        """Save after `done` rounds, unless the last save was under a minute ago."""
-        if time.monotonic() - self.written < SECONDS_BETWEEN:
+        """Save after `done` rounds, unless the last save was under a minute ago. If asked to stop, save and stop."""
+        if time.monotonic() - self.written < SECONDS_BETWEEN and not INTERRUPTS.pending:
             return
         buffer = io.BytesIO()
         torch.save((done, [part.state_dict() for part in [*self.log, _Generators(runtime), *parts]]), buffer)
@@ -107,6 +109,7 @@ class Checkpoint:
             file.write(buffer.getbuffer())
             file.write(MARK + hashlib.sha256(buffer.getbuffer()).digest())
         self.written = time.monotonic()
+        INTERRUPTS.stop_if_asked()
 
 
 def _intact(saved: bytes) -> bytes | None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kgalign.data.graph import Ids
-from kgalign.errors import DivergedError, KgalignError, unknown
+from kgalign.errors import DivergedError
 from kgalign.matching.scorers import Scorer
 
 if TYPE_CHECKING:  # these need torch, which `evidence` does without
@@ -81,26 +81,3 @@ def require_finite(name: str, value: float, step: float) -> None:
     """Stop a run whose `value` is NaN or infinite, with a message."""
     if not math.isfinite(value):
         raise DivergedError(f"Training stopped: the {name} is NaN or infinite at step {step}. Try a lower rate.")
-
-
-def device_kind(device: str) -> str:
-    """`auto`, `cpu` or `cuda`, checked by name only: records of any kind can be read anywhere."""
-    kind, _, index = device.partition(":")
-    if device not in ("auto", "cpu", "cuda") and not (kind == "cuda" and index.isdecimal()):
-        raise unknown("device", device, ["auto", "cpu", "cuda", "cuda:N"])
-    return kind
-
-
-def resolve_device(device: str) -> str:
-    """The device to run on: `auto` becomes `cuda` or `cpu`, and a GPU that torch cannot see is refused."""
-    import torch
-
-    kind = device_kind(device)
-    if kind == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    if kind == "cuda" and (torch.device(device).index or 0) >= torch.cuda.device_count():
-        raise KgalignError(
-            f"Device '{device}' was asked for, but torch {torch.__version__} sees "
-            f"{torch.cuda.device_count()} CUDA devices. Use 'cpu' or 'auto', or install a CUDA build of torch."
-        )
-    return device

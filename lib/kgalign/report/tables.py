@@ -1,9 +1,11 @@
 """A table of text, for a notebook, a Markdown page, a spreadsheet or LaTeX. Text stays text in each."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
 
+import numpy as np
 import pandas as pd
 from anyascii import anyascii
 
@@ -40,11 +42,20 @@ class Table:
     title: str
     frame: pd.DataFrame
     note: str = ""
+    bold: pd.DataFrame | None = None
+    """True for the cells that LaTeX and a notebook set in bold; of the frame's shape."""
 
     @property
     def _rows(self) -> list[list[str]]:
         """The header, then the body."""
         return [[str(cell) for cell in row] for row in [self.frame.columns, *self.frame.to_numpy(dtype=object)]]
+
+    def _marked(self, text_of: Callable[[str], str], bold: str) -> list[list[str]]:
+        """The rows, escaped by `text_of`, with the bold cells put into the pattern `bold`."""
+        rows = [list(map(text_of, row)) for row in self._rows]
+        for row, column in np.argwhere(self.bold) if self.bold is not None else ():
+            rows[row + 1][column] = bold % rows[row + 1][column]
+        return rows
 
     def markdown(self) -> str:
         """The table and its note, for a page of the report."""
@@ -58,7 +69,7 @@ class Table:
     def latex(self) -> str:
         """A `table` that needs the packages booktabs and adjustbox."""
         # The empty group keeps a row that starts with [ or * from being read as an option of \\.
-        header, *body = ("{}" + " & ".join(map(latex_text, row)) + r" \\" for row in self._rows)
+        header, *body = ("{}" + " & ".join(row) + r" \\" for row in self._marked(latex_text, r"\textbf{%s}"))
         lines = [r"\begin{table}", r"\centering", rf"\caption{{{latex_text(f'{self.title}. {self.note}')}}}"]
         lines += [
             r"\begin{adjustbox}{max width=\linewidth}",
@@ -72,9 +83,9 @@ class Table:
 
     def _repr_html_(self) -> str:
         def row(tag: str, cells: list[str]) -> str:
-            return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(c)}</{tag}>' for c in cells) + "</tr>"
+            return "<tr>" + "".join(f'<{tag} style="text-align:left">{c}</{tag}>' for c in cells) + "</tr>"
 
-        header, *body = self._rows
+        header, *body = self._marked(escape, "<b>%s</b>")
         lines = [
             f"<p><b>{escape(self.title)}</b></p>",
             "<table>",

@@ -43,7 +43,7 @@ def _leads(source: list[str], target: list[str], model: str, device: str) -> tup
     except ImportError:
         raise KgalignError("An encoder needs the extra: pip install 'kgalign[encoder]'.") from None
     from kgalign.matching.search import EmbeddingScorer
-    from kgalign.methods.runtime import resolve_device
+    from kgalign.methods.devices import resolve_device
     from kgalign.nn.precision import processor_has_bfloat16
 
     device = resolve_device(device)
