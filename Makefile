@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo lab test test-all lint api notebooks
+.PHONY: demo lab test test-all lint api notebooks gpu-check
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -16,7 +16,11 @@ demo: .venv/ready
 
 # It serves the whole checkout, since the notebooks link to docs/. In a container the user is often root.
 lab: .venv/ready
-	$(BIN)/jupyter lab --allow-root --LabApp.default_url=/lab/tree/notebooks/00-quickstart.ipynb
+	$(BIN)/jupyter lab --allow-root --LabApp.default_url=/lab/tree/notebooks/00-quickstart.ipynb \
+		--ContentsManager.pre_save_hook=reproduction.lab.keep_unedited
+
+gpu-check: .venv/ready
+	$(BIN)/python -m reproduction.gpu_check
 
 lint: .venv/ready
 	$(BIN)/ruff check .

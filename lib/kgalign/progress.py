@@ -10,6 +10,8 @@ import psutil
 from tqdm import tqdm
 
 LOG_INTERVAL_SECONDS = 15
+WIDGET_DELAY_SECONDS = 0.2  # so that a moment's work leaves no widget in the notebook
+BATCH_PROGRAMS = ("papermill", "kgalign", "jupyter-nbconvert")
 
 
 class LogLines(tqdm):
@@ -20,7 +22,7 @@ class LogLines(tqdm):
             options["bar_format"] = options["bar_format"].replace(" {bar}", "")
         else:
             options["ncols"] = 0  # draws no bar, but would also override a format
-        super().__init__(mininterval=LOG_INTERVAL_SECONDS, delay=LOG_INTERVAL_SECONDS, **options)
+        super().__init__(**options | {"mininterval": LOG_INTERVAL_SECONDS, "delay": LOG_INTERVAL_SECONDS})
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         """Print a whole line in place of redrawing."""
@@ -41,7 +43,7 @@ def progress_bar(description: str, **options: Any) -> tqdm:
     if live and find_spec("ipywidgets"):  # it comes with the extra `lab` only
         from tqdm.notebook import tqdm as widget
 
-        return widget(desc=description, leave=False, **options)
+        return widget(desc=description, leave=False, **{"delay": WIDGET_DELAY_SECONDS} | options)
     bar = tqdm if live or sys.stderr.isatty() else LogLines
     return bar(desc=description, leave=False, **options)
 
@@ -59,4 +61,4 @@ def _in_live_notebook() -> bool:
         return False
     # `!papermill ...` in a live notebook inherits the variable.
     parent = psutil.Process().parent()
-    return not (parent and any(Path(word).stem in ("papermill", "kgalign") for word in parent.cmdline()))
+    return not (parent and any(Path(word).stem in BATCH_PROGRAMS for word in parent.cmdline()))

@@ -105,8 +105,8 @@ def refreshed(text: str, results: Path) -> str:
 
 
 def pages(root: Path) -> list[Path]:
-    """The README and the manual."""
-    return [root / "README.md", *sorted(root.glob("docs/*.md"))]
+    """The README, the index of the notebooks, and the manual."""
+    return [root / "README.md", root / "notebooks/README.md", *sorted(root.glob("docs/*.md"))]
 
 
 def _described(settings: type[Settings]) -> str:

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 import torch
 
+from kgalign.data.graph import Task
 from kgalign.errors import DivergedError, KgalignError
 from kgalign.matching import decoders
 from kgalign.matching.metrics import calibration, ranks_of
+from kgalign.matching.products import largest
+from kgalign.matching.proposals import proposed_pairs
 from kgalign.matching.scorers import ListScorer
 from kgalign.matching.search import EmbeddingScorer
 from kgalign.matching.selection import resolve_conflicts
@@ -105,3 +108,20 @@ def test_calibration_error_of_a_hand_worked_case():
 def test_an_unknown_similarity_is_refused():
     with pytest.raises(KgalignError, match=r"Unknown similarity 'cosine'\. Valid: dot"):
         EmbeddingScorer(torch.ones(1, 2), torch.ones(1, 2), "cosine")
+
+
+@pytest.mark.parametrize("columns", [5, 320, 1003])
+def test_the_grouped_selection_is_torchs_own(columns):
+    scores = torch.randn(50, columns)
+    scores[0, -1] = 9  # in a column that fills no group
+    for ours, theirs in zip(largest(scores, 5), scores.topk(5), strict=True):
+        assert ours.equal(theirs)
+
+
+def test_proposed_pairs_share_linked_neighbours(graph_of):
+    source = graph_of([[2, 0, 0], [1, 0, 2], [3, 0, 1]], 5)
+    target = graph_of([[3, 0, 0], [1, 0, 3], [2, 0, 1]], 5)
+    seeds = np.array([[0, 0], [1, 1]])
+    task = Task(source, target, seeds, seeds[:0], np.arange(2, 5), np.arange(2, 5))
+    assert sorted(proposed_pairs(task, seeds, 9).tolist()) == [[2, 2], [2, 3], [3, 2], [3, 3]]
+    assert proposed_pairs(task, seeds, 1)[0].tolist() == [2, 3]

@@ -1,15 +1,19 @@
 """What can be shown of the GPU path without a GPU."""
 
 from collections import Counter
+from functools import cache
 
+import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from kgalign.methods import METHODS, method_class
+from kgalign.matching.search import EmbeddingScorer
+from kgalign.methods import METHODS, devices, method_class
 from kgalign.methods.epochs import EpochMethod
 from kgalign.methods.rpalign.method import RpAlign
 from kgalign.methods.runtime import Runtime
+from reproduction import gpu_check
 
 READS = {"item", "tolist", "numpy", "cpu", "__bool__", "__int__", "__float__", "__index__"}
 SIZED_BY_VALUES = {"nonzero", "bincount", "unique", "unique_consecutive", "masked_select", "repeat_interleave"}
@@ -53,3 +57,31 @@ def test_rpaligns_waits_do_not_grow_with_its_steps(settings, small_task):
         counts.append(waits.counts)
     assert counts[0] == counts[1]
     assert counts[0]["item"]
+
+
+@pytest.mark.parametrize("similarity", ["dot", "l1", "sine"])
+def test_the_search_keeps_to_its_device(similarity):
+    scorer = EmbeddingScorer(torch.randn(9, 4), torch.randn(300, 4), similarity)
+    with torch.device("meta"):
+        ranking = scorer.top_k(np.arange(9), np.arange(300), 2)
+        assert scorer.pair_scores(ranking.pairs()) == pytest.approx(ranking.scores.ravel(), abs=1e-5)
+
+
+def test_a_gpu_that_torch_cannot_use_is_explained_once_and_the_cpu_is_used(monkeypatch, capsys):
+    def too_old(*arguments, **options):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice")
+
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
+    monkeypatch.setattr(torch, "ones", too_old)
+    monkeypatch.setattr(devices.shutil, "which", lambda name: name)
+    monkeypatch.setattr(devices, "_best_device", cache(devices._best_device.__wrapped__))
+    assert [devices.resolve_device("auto") for _ in range(2)] == ["cpu", "cpu"]
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "cannot use it: CUDA error: no kernel image" in line
+
+
+def test_the_gpu_check_reports_agreement_and_failure():
+    (agreeing,) = gpu_check.comparisons(["gcn"], "cpu")
+    (failing,) = gpu_check.comparisons(["same-name"], "cuda:99")
+    assert agreeing.endswith(": agrees")
+    assert "FAILED" in failing

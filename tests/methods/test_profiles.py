@@ -12,6 +12,7 @@ from reproduction import ladder
 ARITHMETIC = {
     "short_products",
     "sample",
+    "exact_pairs",
     "batch",
     "chunk",
     "uniform_negatives",

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+import kgalign
 from kgalign.data.graph import counterparts, no_links
 from kgalign.data.triples import swapped_triples
 from kgalign.matching.scorers import Ranking
@@ -144,3 +145,10 @@ def test_phases_half_a_turn_apart_are_one_point_to_the_absolute_sine_and_to_its_
     turned = rows + torch.pi / interaction.radians
     torch.testing.assert_close(interaction.circle(rows), interaction.circle(turned), atol=1e-4, rtol=0)
     assert interaction.compare(rows[None], turned[None], torch.ones(1, 1)).item() == pytest.approx(24, abs=1e-3)
+
+
+def test_self_training_on_proposed_pairs_is_as_good_as_on_all():
+    exact, proposed = (kgalign.run("rpalign", "demo", profile="smoke", settings={"exact_pairs": n}) for n in (None, 1))
+    assert proposed.metrics["hits@1"] > exact.metrics["hits@1"] - 0.02
+    assert proposed.history["pairs"].iloc[-1] > 0.9 * exact.history["pairs"].iloc[-1]
+    assert "hits@1" not in proposed.history  # every reported rank is exact

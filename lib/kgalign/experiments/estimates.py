@@ -13,6 +13,7 @@ from kgalign.experiments.spec import RunSpec
 
 BUDGET = ("iterations", "epochs", "width")  # the settings that a run's time is about proportional to
 WORTH_SAYING = 20  # seconds
+LARGE = 5000  # entities, above which a run of unknown length may be long
 
 
 @cache
@@ -71,7 +72,7 @@ def duration(specs: Sequence[RunSpec], at_once: int = 1) -> tuple[float, str]:
 def announce(specs: Sequence[RunSpec], device: str) -> None:
     """Before a long wait, say what is about to be trained, where, and for about how long."""
     seconds, sentence = duration(specs)
-    unknown_and_large = any(seconds_of(spec) is None and spec.dataset.entities() > 5000 for spec in specs)
+    unknown_and_large = any(seconds_of(spec) is None and spec.dataset.entities() > LARGE for spec in specs)
     if seconds >= WORTH_SAYING or unknown_and_large:
         what = specs[0] if len(specs) == 1 else f"{len(specs)} runs"
         print(f"Training {what}, on {device}. {sentence} You can interrupt, and go on later.", file=sys.stderr)

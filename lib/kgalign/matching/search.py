@@ -10,11 +10,14 @@ from torch.nn.functional import normalize
 
 from kgalign.data.graph import Ids
 from kgalign.errors import DivergedError, KgalignError, unknown
-from kgalign.matching.products import inner_products
+from kgalign.matching.products import inner_products, largest
 from kgalign.matching.scorers import Ranking, Scores
+from kgalign.progress import progress_bar
 
 Similarity = Literal["dot", "l1", "sine"]
 BLOCK_CELLS = 2**23  # scores held at once by the search: 32 MB
+PAIRS_AT_ONCE = 1024
+PATIENCE = 10  # seconds, after which a search shows its progress
 ROUNDING = 1e-6  # of float32 sums, relative to the largest score
 
 
@@ -60,7 +63,7 @@ class EmbeddingScorer:
     def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
         """The similarities (..., n, m) of `queries` (..., n, d) with `keys` (..., m, d), before scale and offset."""
         if self.similarity == "dot":
-            return inner_products(queries, keys) if queries.ndim == 2 else queries @ keys.mT
+            return inner_products(queries, keys)
         if self.similarity == "l1":
             return -torch.cdist(queries, keys, p=1)
         return -(queries.unsqueeze(-2) - keys.unsqueeze(-3)).sin_().abs_().sum(dim=-1)
@@ -68,8 +71,16 @@ class EmbeddingScorer:
     @torch.no_grad()
     def pair_scores(self, pairs: Ids) -> Scores:
         """The score of each row of source, target."""
-        similarities = self.scores(self.source[pairs[:, 0], None], self.target[pairs[:, 1], None])
-        return self.offset + self.scale * similarities.flatten().double().cpu().numpy()
+        blocks = torch.as_tensor(np.ascontiguousarray(pairs), device=self.source.device).split(PAIRS_AT_ONCE)
+        similarities = torch.cat([self._pair_similarities(*block.T) for block in blocks])
+        return self.offset + self.scale * similarities.double().cpu().numpy()
+
+    def _pair_similarities(self, sources: Tensor, targets: Tensor) -> Tensor:
+        queries = self.source.index_select(0, sources)
+        keys = self.target.index_select(0, targets)
+        if self.similarity == "dot":  # far faster than a batch of products of one row each
+            return queries.mul_(keys).sum(dim=1)
+        return self.scores(queries[:, None], keys[:, None]).flatten()
 
     @torch.no_grad()
     def top_k(self, sources: Ids, targets: Ids, k: int) -> Ranking:
@@ -80,9 +91,13 @@ class EmbeddingScorer:
             raise DivergedError("The embeddings hold NaN or infinity. Try a lower learning rate.")
         cells_per_query = keys.numel() if self.similarity == "sine" else len(keys)
         block_rows = max(1, BLOCK_CELLS // max(1, cells_per_query))
-        blocks = [self.scores(block, keys).topk(min(k, len(keys))) for block in queries.split(block_rows)]
-        places = torch.cat([block.indices for block in blocks]).cpu().numpy()
-        scaled = self.scale * torch.cat([block.values for block in blocks]).double().cpu().numpy()
+        blocks = []
+        with progress_bar("Searching", unit="source", total=len(queries), delay=PATIENCE) as bar:
+            for block in queries.split(block_rows):
+                blocks.append(largest(self.scores(block, keys), min(k, len(keys))))
+                bar.update(len(block))
+        places = torch.cat([columns for _, columns in blocks]).cpu().numpy()
+        scaled = self.scale * torch.cat([values for values, _ in blocks]).double().cpu().numpy()
         return Ranking(sources, targets[places], self.offset + scaled, ROUNDING * np.abs(scaled).max(initial=0))
 
 

@@ -17,6 +17,8 @@ from kgalign.methods.checkpoints import LoopState
 from kgalign.methods.runtime import Runtime, Step, require_finite
 from kgalign.nn.precision import mixed_precision
 
+MOST_VALIDATION_LINKS = 10_000  # that a check ranks, since its time is quadratic in them
+
 
 class EpochMethod(Method):
     """A method that trains an `Encoder` an epoch at a time.
@@ -140,7 +142,7 @@ class Encoder(nn.Module):
 
     def validation_mrr(self) -> float:
         """The MRR of the validation sources among the validation targets, on which GAEA's authors stop."""
-        sources, targets = self.task.validation.T
+        sources, targets = self.task.validation[:MOST_VALIDATION_LINKS].T
         places = np.arange(len(sources))
         ranking = self.scorer((sources, targets)).top_k(places, places, DEPTH)
         return ranks_of(ranking, places, len(places)).metrics()["mrr"]

@@ -1,5 +1,6 @@
 """The losses that methods share."""
 
+import math
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch.nn.functional import logsigmoid
 
 from kgalign.matching.products import inner_products
 
+BITS = math.log2(math.e)  # in a nat
 BLOCK_CELLS = 2**22  # logits held at once: few enough to stay in a processor's cache
 
 
@@ -27,8 +29,8 @@ def self_adversarial_loss(
         temperature: α.
         weight: Of the negatives' term.
     """
-    logits = (temperature * negative.detach()).masked_fill_(excluded, -1e9)
-    p = logits.softmax(dim=-1).masked_fill_(excluded, 0)
+    logits = (temperature * negative.detach()).add_(excluded, alpha=-1e9)
+    p = logits.softmax(dim=-1).mul_(~excluded)
     return -logsigmoid(true) - weight * (p * logsigmoid(-negative)).sum(dim=-1)
 
 
@@ -93,7 +95,10 @@ def contrastive_loss(first: Tensor, second: Tensor) -> Tensor:
 
 
 class _MeanNormaliser(torch.autograd.Function):
-    """The mean log-sum-exp over the rows and the columns of first·secondᵀ, holding one block of it at a time."""
+    """The mean log-sum-exp over the rows and the columns of first·secondᵀ, holding one block of it at a time.
+
+    It works in base 2, since torch's `exp2` is three times as fast as its `exp` on a CPU.
+    """
 
     @staticmethod
     def forward(ctx: Any, first: Tensor, second: Tensor) -> Tensor:
@@ -101,13 +106,13 @@ class _MeanNormaliser(torch.autograd.Function):
         row_parts = []
         column_parts = []
         for block in first.split(ctx.block_rows):
-            logits = inner_products(block, second)
-            row_parts.append(logits.logsumexp(dim=1))
-            column_parts.append(logits.logsumexp(dim=0))
+            logits = inner_products(block * BITS, second)
+            row_parts.append(_log2_sum(logits, dim=1))
+            column_parts.append(_log2_sum(logits, dim=0))
         by_row = torch.cat(row_parts)
-        by_column = torch.stack(column_parts).logsumexp(dim=0)
+        by_column = _log2_sum(torch.stack(column_parts), dim=0)
         ctx.save_for_backward(first, second, by_row, by_column)
-        return (by_row.mean() + by_column.mean()) / 2
+        return (by_row.mean() + by_column.mean()) / (2 * BITS)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor]:
@@ -116,13 +121,19 @@ class _MeanNormaliser(torch.autograd.Function):
         for_first = []
         for_second = torch.zeros_like(second_by_column)
         for block, normalisers in zip(first.split(ctx.block_rows), by_row.split(ctx.block_rows), strict=True):
-            logits = inner_products(block, second)
-            shares = (logits - normalisers[:, None]).exp_()
-            shares += logits.sub_(by_column).exp_()
+            logits = inner_products(block * BITS, second)
+            shares = (logits - normalisers[:, None]).exp2_()
+            shares += logits.sub_(by_column).exp2_()
             for_first.append(inner_products(shares, second_by_column))
             for_second += inner_products(block.T.contiguous(), shares.T.contiguous())
         scale = upstream[0] / (2 * len(first))
         return scale * torch.cat(for_first), scale * for_second.T
+
+
+def _log2_sum(logits: Tensor, dim: int) -> Tensor:
+    """log₂ Σ 2^x along one dimension."""
+    largest = logits.amax(dim=dim)
+    return largest + (logits - largest.unsqueeze(dim)).exp2_().sum(dim=dim).log2_()
 
 
 def normalised_hard_loss(gaps: Tensor, sharpness: float) -> Tensor:

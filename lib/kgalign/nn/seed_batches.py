@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from kgalign.data.graph import Ids, Task
+from kgalign.matching.products import largest
 from kgalign.matching.search import BLOCK_CELLS
 from kgalign.nn.losses import squared_distances
+from kgalign.nn.precision import as_product_precision
 
 MOST_SEED_KEYS = 8192  # seeds among which near negatives are sought; all would be quadratic
 HELD_EPOCHS = 10  # for which GAEA's authors keep one draw of negatives
@@ -110,14 +112,16 @@ class SeedBatch:
         keys = rows[other][pool]
         key_ids = self.entities[other][pool]
         half_norms = torch.linalg.vector_norm(keys, dim=1).square_().div_(-2)
-        block_rows = max(1, BLOCK_CELLS // (2 * len(pool)))
-        query_blocks = rows[own][: self.seed_count].split(block_rows)
-        partner_blocks = self.entities[other][: self.seed_count].split(block_rows)
+        queries = rows[own][: self.seed_count]
+        queries, keys, half_norms = map(as_product_precision, (queries, keys, half_norms))
+        listed = min(max(nearest, count), len(keys) - 2)
         lists = []
-        for queries, partners in zip(query_blocks, partner_blocks, strict=True):
-            closeness = torch.addmm(half_norms, queries, keys.T)  # ranks as −‖q − k‖² does
-            closeness.masked_fill_(partners[:, None] == key_ids, -torch.inf)
-            lists.append(closeness.topk(min(max(nearest, count), len(keys) - 2), sorted=False).indices)
-        near = pool[torch.cat(lists)]
+        for block in queries.split(max(1, BLOCK_CELLS // (2 * len(pool)))):
+            closeness = (block @ keys.T).add_(half_norms)  # ranks as −‖q − k‖² does
+            lists.append(largest(closeness, listed + 2)[1])  # the partner may come twice: as a seed, and in the sample
+        near = torch.cat(lists)
+        is_partner = key_ids[near] == self.entities[other][: self.seed_count, None]
+        partner_last = is_partner.byte().argsort(dim=1, stable=True)
+        near = pool[near.gather(1, partner_last[:, :listed])]
         shuffle = torch.rand(near.shape, device=near.device).argsort(dim=1)
         return near.gather(1, shuffle[:, :count])

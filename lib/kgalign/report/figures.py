@@ -75,14 +75,14 @@ def sweep(runs: pd.DataFrame, label: str, metrics: Sequence[str], noise: Mapping
     return figure
 
 
-def curves(charts: Mapping[str, pd.DataFrame], label: str, **axis: Any) -> Figure:
-    """A panel for each frame, with a line for each of its columns against its index."""
+def curves(charts: Mapping[str, pd.DataFrame], label: str = "", **axis: Any) -> Figure:
+    """A panel for each frame, with a line for each of its columns against its index, which `label` may name."""
     with panels(list(charts), width=4.2) as (figure, axes):
         for panel, frame in zip(axes, charts.values(), strict=True):
             for number, (name, column) in enumerate(frame.items()):
                 style = look(number, markevery=max(1, len(column) // 20))
                 panel.plot(column.dropna(), label=drawable(str(name)), **style)
-            panel.set(xlabel=label, **axis)
+            panel.set(xlabel=label or frame.index.name, **axis)
             for side in (side for side in (panel.xaxis, panel.yaxis) if side.get_scale() == "log"):
                 side.set_major_formatter("{x:g}")  # the default is mathematics, which the theme does not parse
                 side.set_minor_formatter("")

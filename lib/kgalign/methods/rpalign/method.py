@@ -10,6 +10,7 @@ from torch import Tensor
 
 from kgalign.data.graph import Ids, Task, counterparts, distinct_rows, no_links
 from kgalign.data.triples import swapped_triples
+from kgalign.matching.proposals import proposed_pairs
 from kgalign.matching.scorers import ListScorer, Ranking
 from kgalign.matching.search import EmbeddingScorer
 from kgalign.matching.selection import merge_pairs, select
@@ -24,6 +25,7 @@ from kgalign.nn.precision import mixed_precision
 from kgalign.nn.triple_training import TripleModel, draw_batches, subsampling_weights
 
 LISTED = 12  # targets a source, for pseudo-labels and the history's metrics
+PROPOSED = 32  # targets a source, where not all are scored
 RIVALS = 3  # of those, how many may become hard negatives
 REPORT_EVERY = 500  # steps
 OPTIMISERS = {"adam": AdamEmbedding, "row-adam": RowAdamEmbedding, "row-rms": RowRmsEmbedding}
@@ -41,7 +43,7 @@ class RpAlign(RpAlignSettings):
         triples = task.joint_triples()
         runtime.facts["parameters"] = model.entities.weight.numel() + model.relations.weight.numel()
         runtime.facts["graph_triples"] = len(triples)
-        state = LoopState(pairs=no_links(), rivals=np.empty((0, 3), dtype=np.int64))
+        state = LoopState(pairs=no_links(), likely=no_links(), rivals=np.empty((0, 3), dtype=np.int64))
 
         for iteration in runtime.rounds(self.iterations, state, *model.tables):
             links = task.joint_links(np.concatenate([task.seeds, state["pairs"]]))
@@ -50,11 +52,13 @@ class RpAlign(RpAlignSettings):
             with mixed_precision(self.short_products):
                 values = self.learn(model, training_triples, state["rivals"], iteration, task, runtime)
                 scorer = self.predict(model, task)
-                ranking = scorer.top_k(task.source_candidates, task.target_candidates, LISTED)
+                ranking = self.best_targets(scorer, task, state["likely"])
+            state["likely"] = ranking.pairs(1)
 
             values |= {f"{kind}_triples": len(rows) for kind, rows in generated.items()}
             values["pairs"] = len(state["pairs"])
-            runtime.report(Step(iteration, self.iterations, values, ListScorer.of_ranking(ranking), state["pairs"]))
+            exact_lists = ListScorer.of_ranking(ranking) if self.searches_all(task) else None
+            runtime.report(Step(iteration, self.iterations, values, exact_lists, state["pairs"]))
 
             share = self_training.labelled_share(iteration + 1, self.warm_up, self.first_share, self.share_increase)
             if self.self_training and share and iteration < self.iterations:
@@ -159,6 +163,23 @@ class RpAlign(RpAlignSettings):
         anchor = model.relations.weight[-1]
         queries = model.interaction.query(source, anchor, backward=False)
         return model.interaction.search(queries, target, model.modulus.weight if model.modulus else None)
+
+    def searches_all(self, task: Task) -> bool:
+        """Whether the task is small enough for each iteration to score every pair of candidates."""
+        return len(task.source_candidates) * len(task.target_candidates) <= (self.exact_pairs or math.inf)
+
+    def best_targets(self, scorer: EmbeddingScorer, task: Task, likely: Ids) -> Ranking:
+        """Each candidate source's best targets. `likely` (n, 2) has each one's best of the iteration before.
+
+        The paper scores all pairs. On a large task only those are scored whose neighbours are seeds or likely pairs.
+        """
+        sources = task.source_candidates
+        if self.searches_all(task):
+            return scorer.top_k(sources, task.target_candidates, LISTED)
+        proposed = proposed_pairs(task, np.concatenate([task.seeds, likely]), PROPOSED)
+        pairs = distinct_rows(np.concatenate([proposed, likely]))
+        rows = np.searchsorted(sources, pairs[:, 0])
+        return Ranking.of_pairs(sources, rows, pairs[:, 1], scorer.pair_scores(pairs), LISTED, 0.0)
 
     def pseudo_labels(self, scorer: EmbeddingScorer, ranking: Ranking, older: Ids, share: float) -> Ids:
         """Section 3.4: the pairs that the next iteration treats as links, of shape (n, 2).

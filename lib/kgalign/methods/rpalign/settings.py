@@ -12,6 +12,7 @@ from kgalign.nn import interactions
 from kgalign.settings import ADDED
 
 Percent = Annotated[float, Field(ge=0, le=100)]
+EXACT_PAIRS = 10**9
 
 PAPER: dict[str, Any] = {
     "distance": "absolute",
@@ -37,6 +38,7 @@ PAPER: dict[str, Any] = {
     "rate": 1e-4,
     "schedule": "paper",
     "short_products": False,
+    "exact_pairs": None,
 }
 FAITHFUL = PAPER | {
     # Arithmetic.
@@ -48,6 +50,7 @@ FAITHFUL = PAPER | {
     "filtered": False,
     "optimiser": "row-adam",
     "short_products": True,
+    "exact_pairs": EXACT_PAIRS,
     # Budget.
     "iterations": 24,
     "steps": None,
@@ -144,6 +147,9 @@ class RpAlignSettings(Method):
     """A source that loses a conflict tries its next target, up to this many in all."""
     confidence: Literal["lead", "score"] = "lead"
     """What the top N% are top in: their `score`, or their `lead` over the source's runner-up."""
+    exact_pairs: Annotated[PositiveInt | None, ADDED] = EXACT_PAIRS
+    """With more pairs of candidates than this, self-training scores only those that share linked neighbours. With none
+    it always scores all. The run's own metrics always rank all."""
 
     # The work of one iteration.
     epochs: PositiveFloat = 2.0
