@@ -25,8 +25,9 @@ from kgalign.nn.precision import mixed_precision
 from kgalign.nn.triple_training import TripleModel, draw_batches, subsampling_weights
 
 LISTED = 12  # targets a source, for pseudo-labels and the history's metrics
-PROPOSED = 32  # targets a source, where not all are scored
 RIVALS = 3  # of those, how many may become hard negatives
+PROPOSED = 32  # targets that the structure proposes for a source, where not all are scored
+SAMPLED = 1024  # random targets that every source meets then
 REPORT_EVERY = 500  # steps
 OPTIMISERS = {"adam": AdamEmbedding, "row-adam": RowAdamEmbedding, "row-rms": RowRmsEmbedding}
 
@@ -43,7 +44,7 @@ class RpAlign(RpAlignSettings):
         triples = task.joint_triples()
         runtime.facts["parameters"] = model.entities.weight.numel() + model.relations.weight.numel()
         runtime.facts["graph_triples"] = len(triples)
-        state = LoopState(pairs=no_links(), likely=no_links(), rivals=np.empty((0, 3), dtype=np.int64))
+        state = LoopState(pairs=no_links(), listed=None, rivals=np.empty((0, 3), dtype=np.int64))
 
         for iteration in runtime.rounds(self.iterations, state, *model.tables):
             links = task.joint_links(np.concatenate([task.seeds, state["pairs"]]))
@@ -52,8 +53,8 @@ class RpAlign(RpAlignSettings):
             with mixed_precision(self.short_products):
                 values = self.learn(model, training_triples, state["rivals"], iteration, task, runtime)
                 scorer = self.predict(model, task)
-                ranking = self.best_targets(scorer, task, state["likely"])
-            state["likely"] = ranking.pairs(1)
+                ranking = self.best_targets(scorer, task, state["listed"], runtime)
+            state["listed"] = ranking.targets
 
             values |= {f"{kind}_triples": len(rows) for kind, rows in generated.items()}
             values["pairs"] = len(state["pairs"])
@@ -168,16 +169,20 @@ class RpAlign(RpAlignSettings):
         """Whether the task is small enough for each iteration to score every pair of candidates."""
         return len(task.source_candidates) * len(task.target_candidates) <= (self.exact_pairs or math.inf)
 
-    def best_targets(self, scorer: EmbeddingScorer, task: Task, likely: Ids) -> Ranking:
-        """Each candidate source's best targets. `likely` (n, 2) has each one's best of the iteration before.
+    def best_targets(self, scorer: EmbeddingScorer, task: Task, listed: Ids | None, runtime: Runtime) -> Ranking:
+        """Each candidate source's best targets, given those of the iteration before, of shape (sources, k).
 
-        The paper scores all pairs. On a large task only those are scored whose neighbours are seeds or likely pairs.
+        The paper scores all pairs. On a large task a source meets only its earlier targets, those that share linked
+        neighbours with it, and a sample, which tells how high a wrong target scores.
         """
         sources = task.source_candidates
+        targets = task.target_candidates
         if self.searches_all(task):
-            return scorer.top_k(sources, task.target_candidates, LISTED)
-        proposed = proposed_pairs(task, np.concatenate([task.seeds, likely]), PROPOSED)
-        pairs = distinct_rows(np.concatenate([proposed, likely]))
+            return scorer.top_k(sources, targets, LISTED)
+        sampled = scorer.top_k(sources, runtime.rng.permutation(targets)[:SAMPLED], RIVALS)
+        earlier = sampled if listed is None else Ranking(sources, listed, np.zeros(listed.shape))
+        proposed = proposed_pairs(task, np.concatenate([task.seeds, earlier.pairs(1)]), PROPOSED)
+        pairs = distinct_rows(np.concatenate([earlier.pairs(), proposed, sampled.pairs()]))
         rows = np.searchsorted(sources, pairs[:, 0])
         return Ranking.of_pairs(sources, rows, pairs[:, 1], scorer.pair_scores(pairs), LISTED, 0.0)
 

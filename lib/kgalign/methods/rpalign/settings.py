@@ -148,7 +148,7 @@ class RpAlignSettings(Method):
     confidence: Literal["lead", "score"] = "lead"
     """What the top N% are top in: their `score`, or their `lead` over the source's runner-up."""
     exact_pairs: Annotated[PositiveInt | None, ADDED] = EXACT_PAIRS
-    """With more pairs of candidates than this, self-training scores only those that share linked neighbours. With none
+    """With more pairs of candidates than this, self-training scores those that the structure proposes. With none
     it always scores all. The run's own metrics always rank all."""
 
     # The work of one iteration.
