@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kgalign.aligning import summary
-from kgalign.aligning.competition import Competition, places
+from kgalign.aligning.competition import matched, places
 from kgalign.aligning.decisions import Decisions
 from kgalign.aligning.options import Options
 from kgalign.aligning.problem import Problem
@@ -213,7 +213,7 @@ class Alignment:
 
     def _best_pairs(self) -> pd.DataFrame:
         pairs, confidence, origins = self._scored()
-        kept = Competition.of(pairs, confidence, self.options.many_to_one).links
+        kept = matched(pairs, confidence, self.options.many_to_one)
         table = self._frame(pairs[kept], confidence[kept]).assign(origin=origins[kept])
         return table.sort_values(["confidence", "source"], ascending=[False, True], ignore_index=True)
 

@@ -7,14 +7,18 @@ from itertools import product
 import numpy as np
 
 from kgalign.aligning import identifiers, pairing
+from kgalign.aligning.attributes import Attribute
+from kgalign.aligning.blocking import by_keys
+from kgalign.aligning.comparisons import Comparison, suited_to
 from kgalign.aligning.entities import NAME, SERIAL, Entities, is_name
+from kgalign.aligning.fields import short_fields
 from kgalign.aligning.options import Options
 from kgalign.aligning.signals import Signal
 from kgalign.aligning.signals.attribute import AttributeSignal
 from kgalign.aligning.signals.description import DescriptionSignal
 from kgalign.aligning.signals.meaning import MeaningSignal
 from kgalign.aligning.spelling import are_serial
-from kgalign.aligning.texts import Attribute
+from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids, Task, distinct_rows, no_links
 
 MOST_ATTRIBUTES = 60  # of each graph are paired; the rarer ones count in the whole description alone
@@ -37,7 +41,7 @@ class Choice:
 def choose_signals(
     sides: Sequence[Entities], attributes: Sequence[dict[str, Attribute]], task: Task, options: Options
 ) -> Choice:
-    """Find anchors by the whole descriptions, pair the attributes on those, and admit the counters that hold up."""
+    """Find anchors by rare values or the whole descriptions, pair the attributes on those, and admit the counters that hold up."""
     wanted = [
         [each for each in side if options.uses(_family(each))] for side in _without_private_ids(attributes, sides)
     ]
@@ -50,25 +54,39 @@ def choose_signals(
         distrusted.append("names: identifiers")
 
     count = int(np.clip(PROPOSALS // max(1, *(len(side.pool) for side in sides)), 2, 10))
-    description = DescriptionSignal(source, target) if source and target else None
-    proposed = description.propose(count) if description else no_links()
-    anchors = pairing.anchors_of(description, proposed[~task.is_ruled_out(*proposed.T)]) if description else no_links()
-
-    pairs = pairing.paired(source[:MOST_ATTRIBUTES], target[:MOST_ATTRIBUTES], np.concatenate([task.seeds, anchors]))
+    if fields := short_fields(source[:MOST_ATTRIBUTES], target[:MOST_ATTRIBUTES], task):
+        description = None
+        proposed = by_keys(fields.pairs, options.many_to_one)
+        anchors, pairs, comparisons = fields.anchors, fields.pairs, fields.comparisons
+    else:
+        description = DescriptionSignal(source, target) if source and target else None
+        proposed = description.propose(count) if description else no_links()
+        anchors = (
+            pairing.anchors_of(description, proposed[~task.is_ruled_out(*proposed.T)]) if description else no_links()
+        )
+        pairs = pairing.paired(
+            source[:MOST_ATTRIBUTES], target[:MOST_ATTRIBUTES], np.concatenate([task.seeds, anchors])
+        )
+        comparisons = [suited_to(*pair) for pair in pairs]
     signals: list[Signal] = [
-        AttributeSignal(one, other, SERIAL in (one.name, other.name), options.many_to_one) for one, other in pairs
+        AttributeSignal(one, other, Comparison if SERIAL in (one.name, other.name) else way, options.many_to_one)
+        for (one, other), way in zip(pairs, comparisons, strict=True)
     ]
+    keyed = len(signals) if fields else 0  # these have proposed already
+
     doubted = (
         pair for pair in product(wanted[0][:MOST_ATTRIBUTES], wanted[1][:MOST_ATTRIBUTES]) if counters & set(pair)
     )
     keys = [pair for pair in doubted if identifiers.are_keys(*pair, sides, task, anchors)]
-    signals += [AttributeSignal(one, other, True, options.many_to_one) for one, other in keys]
+    signals += [AttributeSignal(one, other, Comparison, options.many_to_one) for one, other in keys]
     if counters & set(wanted[1]):
         distrusted += [f"{_family(each)}: {each.name}" for each in wanted[0] if each in counters - set(dict(keys))]
     if options.encoder and (names := _names(source, target)):
         signals.append(MeaningSignal(*names, options.encoder, options.device))
 
-    candidates = distinct_rows(np.concatenate([proposed, *(signal.propose(count) for signal in signals)]))
+    candidates = distinct_rows(
+        np.concatenate([proposed, *in_parallel(lambda signal: signal.propose(count), signals[keyed:])])
+    )
     if description and len(source) + len(target) > 2:  # or else it would repeat the one pair of attributes
         signals.insert(0, description)
     return Choice(signals, candidates, anchors, distrusted)
@@ -81,7 +99,7 @@ def _without_private_ids(
     kept = []
     for own, other, side in zip(attributes, attributes[::-1], sides, strict=True):
         ids = own.get(side.user.id_column or SERIAL)
-        are_codes = ids and np.mean(are_serial(ids.texts.written[ids.values[:1000]].tolist())) > 0.5
+        are_codes = ids and np.mean(are_serial(ids.texts.written.take(ids.values[:1000]).to_pylist())) > 0.5
         is_private = (
             ids and are_codes and not any(np.isin(ids.keys, each.keys).mean() > 0.001 for each in other.values())
         )

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kgalign.data.graph import Ids
+from kgalign.matching.selection import greatest, winners
 
 
 def places(entities: Ids, scores: np.ndarray) -> Ids:
@@ -16,31 +17,47 @@ def places(entities: Ids, scores: np.ndarray) -> Ids:
     [1, 0, 0]
     """
     by_score = np.argsort(-scores, kind="stable")
-    order = by_score[np.argsort(entities[by_score], kind="stable")]
-    starts = np.concatenate([[0], np.bincount(entities).cumsum()])
-    found = np.empty(len(order), dtype=np.int64)
-    found[order] = np.arange(len(order)) - starts[entities[order]]
+    packed = np.sort(entities[by_score] << 32 | np.arange(len(scores)))  # far faster than a second argsort
+    counts = np.bincount(entities)
+    found = np.empty(len(scores), dtype=np.int64)
+    found[by_score[packed & 2**32 - 1]] = np.arange(len(scores)) - (counts.cumsum() - counts).repeat(counts)
     return found
 
 
-def greatest(entities: Ids, scores: np.ndarray, size: int) -> np.ndarray:
-    """For each of `size` entities, the greatest of its scores, or −∞."""
-    found = np.full(size, -np.inf)
-    np.maximum.at(found, entities, scores)
+def leaders(entities: Ids, scores: np.ndarray, size: int, count: int) -> np.ndarray:
+    """The `count` best scores of each of `size` entities, of shape (count, size). Those that it lacks are −∞.
+
+    >>> leaders(np.array([0, 0, 1]), np.array([2.0, 9.0, 5.0]), size=2, count=2).tolist()
+    [[9.0, 5.0], [2.0, -inf]]
+    """
+    found = np.full((count, size), -np.inf)
+    taken = np.zeros(size, dtype=np.int64)
+    for place in range(count):
+        best = greatest(entities, scores, size)
+        is_top = scores == best[entities]
+        # An entity with equal scores has run ahead, and repeats its last one.
+        found[place] = np.where(taken > place, found[place - 1], best)
+        is_top &= (taken <= place)[entities]
+        taken += np.bincount(entities.compress(is_top), minlength=size)
+        entities = entities.compress(~is_top)
+        scores = scores.compress(~is_top)
     return found
 
 
-def best_others(ends: Ids, scores: np.ndarray) -> np.ndarray:
-    """For each pair, the best score of another pair with the same end, or −∞.
+def best_others(ends: Ids, scores: np.ndarray, best: np.ndarray | None = None) -> np.ndarray:
+    """For each pair, the best score of another pair with the same end, or −∞. `best` may hold the ends' `leaders`.
 
     >>> best_others(np.array([7, 7, 3]), np.array([0.2, 0.9, 0.5])).tolist()
     [0.9, 0.2, -inf]
     """
-    size = ends.max(initial=0) + 1
-    best = greatest(ends, scores, size)[ends]
-    is_top = scores == best
-    is_alone = is_top & (np.bincount(ends, is_top)[ends] == 1)
-    return np.where(is_alone, greatest(ends[~is_top], scores[~is_top], size)[ends], best)
+    best = leaders(ends, scores, ends.max(initial=0) + 1, 2) if best is None else best
+    first = best[0][ends]
+    return np.where(scores == first, best[1][ends], first)
+
+
+def matched(pairs: Ids, scores: np.ndarray, many_to_one: bool) -> Ids:
+    """The positions of the pairs that greedy matching links. With `many_to_one`, sources may share a target."""
+    return winners(pairs[:, 0], np.arange(len(pairs)) if many_to_one else pairs[:, 1], scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,18 +76,9 @@ class Competition:
     @classmethod
     def of(cls, pairs: Ids, scores: np.ndarray, many_to_one: bool = False) -> Self:
         """Match greedily. With `many_to_one`, any number of sources may have one target."""
-        ends = [pairs[:, 0], np.arange(len(pairs)) if many_to_one else pairs[:, 1]]
-        held = [np.full(end.max(initial=0) + 1, -np.inf) for end in ends]
-        is_link = np.zeros(len(pairs), dtype=bool)
-        free = np.argsort(-scores, kind="stable")
-        while len(free):
-            # A pair that comes first for both its entities would be taken by the time its turn came.
-            won = free[_is_first(ends[0][free]) & _is_first(ends[1][free])]
-            is_link[won] = True
-            for end, score_of in zip(ends, held, strict=True):
-                score_of[end[won]] = scores[won]
-            free = free[np.isneginf(held[0][ends[0][free]]) & np.isneginf(held[1][ends[1][free]])]
-        return cls(pairs, scores, np.flatnonzero(is_link), (held[0][ends[0]], held[1][ends[1]]))
+        links = matched(pairs, scores, many_to_one)
+        source, target = (greatest(ends[links], scores[links], ends.max(initial=0) + 1)[ends] for ends in pairs.T)
+        return cls(pairs, scores, links, (source, np.full(len(pairs), -np.inf) if many_to_one else target))
 
     def displaced(self, many_to_one: bool) -> tuple[Ids, Ids, Ids]:
         """For each pair (i, j′), the positions of i's link (i, j), of j′'s link (i′, j′), and of (i′, j); or −1."""
@@ -79,13 +87,15 @@ class Competition:
         link_of = np.full((2, size), -1)
         for side in (0,) if many_to_one else (0, 1):
             link_of[side, pairs[self.links, side]] = self.links
-        of_source = link_of[0, pairs[:, 0]]
-        of_target = link_of[1, pairs[:, 1]]
-        keys = pairs @ [size, 1]
-        crossed_keys = pairs[of_target, 0] * size + pairs[of_source, 1]
-        crossed = np.searchsorted(keys, crossed_keys).clip(max=len(keys) - 1)
-        is_there = (of_source >= 0) & (of_target >= 0) & (keys[crossed] == crossed_keys)
-        return of_source, of_target, np.where(is_there, crossed, -1)
+        of_source = link_of[0][pairs[:, 0]]
+        of_target = link_of[1][pairs[:, 1]]
+        crossed = np.where(of_source == of_target, of_source, -1)
+        rivals = np.flatnonzero((of_source >= 0) & (of_target >= 0) & (of_source != of_target))
+        keys = pairs[:, 0] * size + pairs[:, 1]
+        wanted = pairs[:, 0][of_target[rivals]] * size + pairs[:, 1][of_source[rivals]]
+        found = positions(keys, wanted).clip(max=len(keys) - 1)
+        crossed[rivals] = np.where(keys[found] == wanted, found, -1)
+        return of_source, of_target, crossed
 
     def decoys(self, side: int, ties: np.ndarray, ancestors: csr_array | None = None) -> np.ndarray:
         """For each link, the score of the link that one of its entities would get if the other were deleted, or −∞.
@@ -106,10 +116,12 @@ class Competition:
             deleted = np.zeros(size, dtype=np.int64)
             deleted[ends[self.links]] = far_ends[self.links]
             is_open &= ancestors[far_ends, deleted[ends]] == 0
-        return greatest(ends[is_open], self.scores[is_open], size)[ends[self.links]]
+        return greatest(ends.compress(is_open), self.scores.compress(is_open), size)[ends[self.links]]
 
 
-def _is_first(entities: Ids) -> np.ndarray:
-    first = np.full(entities.max(initial=0) + 1, len(entities))
-    np.minimum.at(first, entities, np.arange(len(entities)))
-    return first[entities] == np.arange(len(entities))
+def positions(ordered: np.ndarray, values: np.ndarray) -> Ids:
+    """`np.searchsorted`. Looking the values up in their own order spares the caches."""
+    order = np.argsort(values)
+    found = np.empty(len(values), dtype=np.int64)
+    found[order] = np.searchsorted(ordered, values[order])
+    return found

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from kgalign.aligning.competition import Competition
+from kgalign.aligning.logistic import expit, softplus
 
 SLOPES = np.geomspace(0.15, 2.5, 25)
 STEPS = 150  # of the grids of scores and of thresholds
@@ -38,10 +38,13 @@ class Decoys:
         self.sizes = sizes
         self.links = np.sort(links)
         self.by_side = [np.sort(side) for side in wrong]
-        self.wrong = np.concatenate([side[np.isfinite(side)] for side in wrong])
-        found = links[np.isfinite(links)]
+        self.wrong = np.concatenate([side[np.isfinite(side)] for side in self.by_side])
+        found = self.links[np.isfinite(self.links)]
         self.events = np.concatenate([found, self.wrong])
+        """In sorted runs, which are looked up far faster."""
         self.is_link = np.arange(len(self.events)) < len(found)
+        self.exposures = self.exposure(self.events)
+        self.narrowings = self.log_narrowing(self.events)
 
     def unlinked(self, scores: np.ndarray, side: int) -> np.ndarray:
         """U for side 0 and V for side 1: the entities without a link above each score."""
@@ -50,7 +53,8 @@ class Decoys:
 
     def exposure(self, scores: np.ndarray) -> np.ndarray:
         """R/U + Q/V: how many wrong pairs the decoys should get at each score, for one wrong link."""
-        waiting = (_above(self.links, scores) - _above(side, scores) for side in self.by_side)
+        linked = _above(self.links, scores)
+        waiting = (linked - _above(side, scores) for side in self.by_side)
         return np.sum([count / self.unlinked(scores, side) for side, count in enumerate(waiting)], axis=0)
 
     def log_narrowing(self, scores: np.ndarray) -> np.ndarray:
@@ -66,7 +70,7 @@ class Decoys:
             return -np.inf, 1.0
         bottom, top = np.quantile(self.wrong, LOW_BAND)
         is_within = (self.events >= bottom) & (self.events <= top)
-        expected = np.sum(1 / self.exposure(self.events[is_within & ~self.is_link]).clip(min=1e-3))
+        expected = np.sum(1 / self.exposures[is_within & ~self.is_link].clip(min=1e-3))
         bias = (np.sum(is_within & self.is_link) + 10) / (expected + 10)
         return top, float(np.clip(bias, *BIAS_RANGE))
 
@@ -116,16 +120,24 @@ class Calibration:
         slopes = SLOPES[:, None, None]
         thresholds = np.linspace(min(max(low, lowest), expected) - 4 * spread, highest + 4 * spread, 2 * STEPS)[:, None]
 
-        exposure = decoys.exposure(decoys.events)
-        is_telling = (decoys.events > low) & (exposure > 0)
+        is_telling = (decoys.events > low) & (decoys.exposures > 0)
         events = decoys.events[is_telling]
-        _, bins, counts = np.unique(np.searchsorted(levels, events), return_inverse=True, return_counts=True)
-        columns = events, decoys.log_narrowing(events), np.log(exposure[is_telling]), decoys.is_link[is_telling]
-        scores, narrowing, log_exposure, link_share = (np.bincount(bins, column) / counts for column in columns)
-        logits = np.log(bias) + np.logaddexp(0, slopes * (scores - thresholds) + narrowing) - log_exposure
-        likelihood = (counts * (link_share * logits - np.logaddexp(0, logits))).sum(axis=-1, keepdims=True)
+        bins = np.searchsorted(levels, events)
+        counts = np.bincount(bins)
+        columns = (
+            events,
+            decoys.narrowings[is_telling],
+            np.log(decoys.exposures[is_telling]),
+            decoys.is_link[is_telling],
+        )
+        sums = np.array([np.bincount(bins, column) for column in columns])[:, counts > 0]
+        counts = counts[counts > 0]
+        scores, narrowing, log_exposure, link_share = sums / counts
+        logits = np.log(bias) + softplus(slopes * (scores - thresholds) + narrowing) - log_exposure
+        likelihood = (counts * (link_share * logits - softplus(logits))).sum(axis=-1, keepdims=True)
         prior = -(((thresholds - expected) / spread) ** 2 + (np.log(slopes / 0.8) / 0.4) ** 2) / 2
-        posterior = softmax(likelihood + prior)
+        posterior = np.exp(likelihood + prior - np.max(likelihood + prior))
+        posterior /= posterior.sum()
 
         log_odds = slopes * (levels - thresholds) + decoys.log_narrowing(levels)
         likely = posterior[..., 0] > 1e-6
@@ -162,14 +174,15 @@ def shares(competition: Competition, calibration: Calibration, many_to_one: bool
     odds = np.exp((gains + kept[crossed] - kept[of_source] - kept[of_target]).clip(max=30))
     odds[links] = 0
     counted = np.where(kept[crossed] > 0, odds / 2, odds)  # an exchange is a rival at both ends of a link
-    against = np.sum([np.bincount(link % (count + 1), counted, count + 1) for link in (of_source, of_target)], axis=0)
-    against[-1] = 0
-    log_odds = np.append(calibration(competition.scores), np.inf).clip(-300, 300)
+    against = np.sum([np.bincount(link + 1, counted, count + 1) for link in (of_source, of_target)], axis=0)
+    against = np.append(against[1:], 0)
+    log_odds = calibration(competition.scores[links]).clip(-300, 300)
 
     # A rival's odds are against the likelier of its link and no link at all.
-    totals = 1 + against + np.exp(-np.abs(log_odds))
+    totals = 1.0 + against
+    totals[links] += np.exp(-np.abs(log_odds))
     found = odds / np.maximum(np.maximum(totals[of_source], totals[of_target]), 1 + odds)
-    found[links] = 1 / (1 + against + np.exp(-log_odds))[links]
+    found[links] = 1 / (1 + against[links] + np.exp(-log_odds))
     return found
 
 

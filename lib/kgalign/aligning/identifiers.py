@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
+from kgalign.aligning.attributes import Attribute
+from kgalign.aligning.blocking import sharing
 from kgalign.aligning.entities import Entities
-from kgalign.aligning.texts import Attribute
 from kgalign.data.graph import Ids, Task, distinct_rows
 
 DENSE = 0.005  # of their range; numbers that fill more would often be equal by chance
@@ -17,11 +17,13 @@ BORNE_OUT = 0.25  # of the edges
 
 def is_counter(attribute: Attribute) -> bool:
     """Whether the values are nearly unique, and are whole numbers close together, with or without a prefix."""
-    sample = attribute.texts.folded.iloc[attribute.values[:: 1 + len(attribute.values) // 2000]]
-    if np.mean(attribute.holders == 1) < 0.9 or np.mean(attribute.texts.is_date[attribute.values]) > 0.9:
+    if np.mean(attribute.holders == 1) < 0.9:
         return False
-    parts = sample.str.extract(r"^([a-z ]*)(\d{1,15})([a-z ]*)$").dropna()
-    if len(parts) < 0.9 * len(sample) or len(parts[[0, 2]].drop_duplicates()) > 1 + len(parts) / 10:
+    sample = attribute.texts.sample(attribute.values[:: 1 + len(attribute.values) // 2000])
+    if np.mean(sample.is_date) > 0.9:
+        return False
+    parts = sample.folded.str.extract(r"^([a-z ]*)(\d{1,15})([a-z ]*)$").dropna()
+    if len(parts) < 0.9 * len(sample.written) or len(parts[[0, 2]].drop_duplicates()) > 1 + len(parts) / 10:
         return False
     low, high = np.quantile(parts[1].astype(float), [0.25, 0.75])
     return bool(len(attribute.values) > DENSE * 2 * (high - low))
@@ -29,8 +31,8 @@ def is_counter(attribute: Attribute) -> bool:
 
 def nominations(source: Attribute, target: Attribute) -> Ids:
     """The pairs (n, 2) that have an equal value which no other entity has."""
-    sides = (pd.DataFrame({"key": side.keys, "entity": side.entities})[side.holders == 1] for side in (source, target))
-    return distinct_rows(pd.merge(*sides, on="key")[["entity_x", "entity_y"]].to_numpy())
+    source, target = (side.where(side.holders == 1) for side in (source, target))
+    return distinct_rows(sharing((source.keys, source.entities), (target.keys, target.entities)))
 
 
 def are_keys(source: Attribute, target: Attribute, sides: Sequence[Entities], task: Task, anchors: Ids) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import vstack
 
+from kgalign.aligning.attributes import Attribute, row_pairs
 from kgalign.aligning.competition import best_others
 from kgalign.aligning.signals.description import DescriptionSignal
-from kgalign.aligning.texts import Attribute, row_pairs
 from kgalign.aligning.vectors import incidence
 from kgalign.data.graph import Ids, distinct_rows
 from kgalign.io.graphs import bare_name
@@ -38,9 +38,8 @@ def paired(source: Sequence[Attribute], target: Sequence[Attribute], anchors: Id
         return []
     rng = np.random.default_rng(0)
     anchors = rng.permutation(anchors)[:MOST_ANCHORS]
-    shuffled = np.stack([anchors[:, 0], np.roll(anchors[:, 1], 1)], axis=1)
     totals, counts = _resemblance(source, target, anchors)
-    chance_totals, chance_counts = _resemblance(source, target, shuffled)
+    chance_totals, chance_counts = _resemblance(source, target, shuffled(anchors))
     lifts = totals / (counts + 1) - chance_totals / (chance_counts + 1)
     lifts[lifts < np.maximum(LEAST_LIFT, 0.7 / np.sqrt(counts + 1))] = 0
     gains = lifts * counts
@@ -52,6 +51,11 @@ def paired(source: Sequence[Attribute], target: Sequence[Attribute], anchors: Id
         chosen |= guess & ~chosen.any(axis=0) & ~chosen.any(axis=1, keepdims=True)
     places = sorted(zip(*np.nonzero(chosen), strict=True), key=lambda place: -gains[place])
     return [(source[row], target[column]) for row, column in places[:MOST_PAIRS]]
+
+
+def shuffled(links: Ids) -> Ids:
+    """Each link's source with the target of the link before it: pairs of strangers."""
+    return np.stack([links[:, 0], np.roll(links[:, 1], 1)], axis=1)
 
 
 def _is_best(matrix: np.ndarray, axis: int) -> np.ndarray:

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from kgalign.aligning import identifiers
+from kgalign.aligning.attributes import Attribute, attributes_of, columns_of, row_pairs
 from kgalign.aligning.choosing import choose_signals
 from kgalign.aligning.entities import NAME, Entities, is_name, leaves_are_values
 from kgalign.aligning.options import Options
 from kgalign.aligning.signals import Signal
 from kgalign.aligning.signals.attribute import AttributeSignal
 from kgalign.aligning.spelling import are_serial, own_parts
-from kgalign.aligning.texts import Attribute, attributes_of, row_pairs
 from kgalign.data.graph import Clues, Ids, Task, no_links
 from kgalign.errors import unknown
 from kgalign.io.export import SCHEME
@@ -69,7 +69,9 @@ class Problem:
         names = []
         for side, role in zip(self.sides, ("source", "target"), strict=True):
             paired = [getattr(signal, role) for signal in self.signals if isinstance(signal, AttributeSignal)]
-            written = {text for attribute in paired for text in attribute.texts.written[attribute.values]}
+            written = {
+                text for attribute in paired for text in attribute.texts.written.take(attribute.values).to_pylist()
+            }
             leaves = np.setdiff1d(np.flatnonzero(side.user.leaves), side.pool)
             table = pd.DataFrame({"name": side.graph.names[leaves], role: leaves})
             names.append(table[table["name"].isin(written)])
@@ -83,7 +85,7 @@ def problem_of(graphs: tuple[UserGraph, UserGraph], seeds: Ids, rejected: Ids, o
     without_leaves = reads_text and leaves_are_values(graphs, has_seeds=len(seeds) > 0)
     sides = Entities.of(graphs[0], without_leaves), Entities.of(graphs[1], without_leaves)
     task = _task(sides, seeds, rejected)
-    attributes = attributes_of(sides)
+    attributes = attributes_of([columns_of(side.values, side.graph.size) for side in sides])
     choice = choose_signals(sides, attributes, task, options)
     shared = _shared_iris(sides, task, choice.anchors) if options.uses("names") else no_links()
     must_agree = [_must_agree(name, attributes, choice.signals) for name in options.must_agree]

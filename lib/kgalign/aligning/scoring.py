@@ -1,18 +1,16 @@
 """A pair's score is a sum of named terms, one for each signal. Their weights are learned from the surest links."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csc_array, hstack
-from scipy.special import expit
 
-from kgalign.aligning.signals import Signal
+from kgalign.aligning.logistic import regression
+from kgalign.aligning.signals import Features, Signal
 from kgalign.data.graph import Ids
 
 PRIOR_SPREAD = 3.0  # nats by which a feature's typical part in the score is expected to miss its prior
-NEWTON_STEPS = 25
 SHOWN = 0.85  # the chance that an example keeps a signal
 ENOUGH_ROWS = 40_000  # fewer examples are repeated, with other signals hidden
 
@@ -24,20 +22,30 @@ class Term:
     signal: Signal
     weights: np.ndarray
     """In the order of the signal's `priors`."""
-    features: csc_array
-    """Of the candidate pairs, of shape (pairs, features)."""
+    is_known: np.ndarray
+    """For each candidate pair, whether the signal knows anything of it."""
+    features: Features
+    """Of the known pairs alone."""
+    values: np.ndarray
+    """For each candidate pair, in nats."""
 
     @classmethod
     def of(cls, signal: Signal, pairs: Ids, weights: np.ndarray | None = None) -> Self:
         """The term for these pairs, with the signal's prior weights unless others are given."""
-        found = signal.features(pairs)
-        features = hstack([csc_array(found[name].astype(np.float32)[:, None]) for name in signal.priors], "csc")
-        return cls(signal, np.array(list(signal.priors.values())) if weights is None else weights, features)
+        is_known = signal.knows(pairs)
+        found = signal.features(pairs.T.compress(is_known, axis=1).T)
+        features = {
+            name: found[name] if found[name].dtype == bool else np.float32(found[name]) for name in signal.priors
+        }
+        return cls(signal, np.zeros(0), is_known, features, np.zeros(0)).weighted(weights)
 
-    @property
-    def values(self) -> np.ndarray:
-        """For each pair, in nats."""
-        return self.features @ self.weights
+    def weighted(self, weights: np.ndarray | None = None) -> Self:
+        """The same features under other weights, or under the signal's priors."""
+        weights = np.array(list(self.signal.priors.values())) if weights is None else weights
+        total = np.zeros(self.is_known.sum(), np.float32)
+        for weight, feature in zip(np.float32(weights), self.features.values(), strict=True):
+            total += weight * feature
+        return replace(self, weights=weights, values=self._spread(total))
 
     @property
     def named_weights(self) -> Mapping[str, float]:
@@ -46,25 +54,36 @@ class Term:
 
     def feature(self, name: str) -> np.ndarray:
         """One feature of each pair."""
-        return self.features[:, [list(self.signal.priors).index(name)]].toarray()[:, 0]
+        return self._spread(self.features[name])
+
+    def table(self, positions: Ids) -> np.ndarray:
+        """All features of some pairs, of shape (positions, features)."""
+        rows = (np.cumsum(self.is_known) - 1)[positions[self.is_known[positions]]]
+        table = np.zeros((len(positions), len(self.features)), np.float32)
+        table[self.is_known[positions]] = np.stack([feature[rows] for feature in self.features.values()]).T
+        return table
 
     def parts(self, pair: Ids) -> list[tuple]:
         """What the term gives any one pair, as rows of an explanation."""
-        values = self.on(pair[None]).features.toarray()[0] * self.weights
+        values = self.on(pair[None]).table(np.array([0]))[0] * self.weights
         return self.signal.parts(pair, dict(zip(self.signal.priors, values, strict=True)))
-
-    def with_priors(self) -> "Term":
-        """The same features under the signal's prior weights."""
-        return Term(self.signal, np.array(list(self.signal.priors.values())), self.features)
 
     def on(self, pairs: Ids) -> "Term":
         """The same signal and weights, for other pairs."""
         return Term.of(self.signal, pairs, self.weights)
 
+    def _spread(self, of_known: np.ndarray) -> np.ndarray:
+        found = np.zeros(len(self.is_known), of_known.dtype)
+        found[np.flatnonzero(self.is_known)] = of_known
+        return found
+
 
 def total(terms: Sequence[Term], count: int) -> np.ndarray:
     """The score of each of the `count` pairs."""
-    return sum((term.values for term in terms), np.zeros(count))
+    scores = np.zeros(count)
+    for term in terms:
+        scores += term.values
+    return scores
 
 
 def learned(terms: Sequence[Term], examples: Ids, is_link: np.ndarray) -> list[Term]:
@@ -81,38 +100,24 @@ def learned(terms: Sequence[Term], examples: Ids, is_link: np.ndarray) -> list[T
         examples: Positions among the candidates.
         is_link: For each example, whether it is a link or a rival of one.
     """
+    tables = [term.table(examples) for term in terms]
     expected: list[float] = []
-    for term in terms:
-        of_links = dict(zip(term.signal.priors, term.features[examples[is_link]].toarray().T, strict=True))
-        expected += term.signal.expected_weights(of_links).values()
+    for term, table in zip(terms, tables, strict=True):
+        expected += term.signal.expected_weights(dict(zip(term.features, table[is_link].T, strict=True))).values()
+    intercepts = len(terms) + 1  # one for each signal that is shown, and one for all
+    priors = np.array(expected + [0.0] * intercepts)
+
     copies = max(1, min(8, ENOUGH_ROWS // len(examples)))
-    is_link = np.tile(is_link, copies)
-    is_shown = np.random.default_rng(0).random((len(terms), len(is_link), 1)) < (SHOWN if len(terms) > 1 else 1)
-    columns = [
-        np.tile(term.features[examples].toarray(), (copies, 1)) * shown
-        for term, shown in zip(terms, is_shown, strict=True)
-    ]
-    features = np.hstack([*columns, *is_shown, np.ones((len(is_link), 1))])
-    priors = np.array(expected + [0.0] * (len(terms) + 1))
-    sizes = np.sqrt((features**2).sum(axis=0) / (features != 0).sum(axis=0).clip(min=1)).clip(min=1)
+    chances = np.random.default_rng(0).random((len(terms), copies, len(examples), 1))
+    is_shown = chances < (SHOWN if len(terms) > 1 else 1)
+    columns = [table * shown for table, shown in zip(tables, is_shown, strict=True)]
+    features = np.concatenate([*columns, *is_shown, np.ones_like(is_shown[0])], axis=-1).reshape(-1, len(priors))
+
+    squares = np.einsum("ik,ik->k", features, features)
+    sizes = np.sqrt(squares / np.count_nonzero(features, axis=0).clip(min=1)).clip(min=1)
     stiffness = copies * (sizes / PRIOR_SPREAD) ** 2
-    stiffness[-len(terms) - 1 :] = 1e-2  # the intercepts are free
-
-    def loss(weights: np.ndarray) -> float:
-        logits = features @ weights
-        return np.sum(np.logaddexp(0, logits) - is_link * logits) + stiffness @ (weights - priors) ** 2 / 2
-
-    weights = np.zeros(len(priors))
-    for _ in range(NEWTON_STEPS):
-        chances = expit(features @ weights)
-        gradient = features.T @ (chances - is_link) + stiffness * (weights - priors)
-        curvature = (features.T * (chances * (1 - chances))) @ features + np.diag(stiffness)
-        step = np.linalg.solve(curvature, gradient)
-        if gradient @ step < 1e-3:
-            break
-        before = loss(weights)
-        while loss(weights - step) > before:
-            step /= 2
-        weights = weights - step
+    stiffness[-intercepts:] = 1e-2  # they are free
+    start = np.zeros(len(priors))
+    weights = regression(features, np.tile(is_link, copies), priors, stiffness, start)
     parts = np.split(weights, np.cumsum([len(term.weights) for term in terms]))
-    return [Term(term.signal, part, term.features) for term, part in zip(terms, parts, strict=False)]
+    return [term.weighted(part) for term, part in zip(terms, parts, strict=False)]

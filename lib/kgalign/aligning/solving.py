@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import expit
 
 from kgalign.aligning import scoring
-from kgalign.aligning.competition import Competition, best_others, places
+from kgalign.aligning.competition import Competition, best_others, leaders, places
 from kgalign.aligning.confidence import Calibration, Decoys, shares
+from kgalign.aligning.logistic import expit
 from kgalign.aligning.problem import Problem
 from kgalign.aligning.scoring import Term
 from kgalign.aligning.signals.attribute import AttributeSignal
 from kgalign.aligning.signals.crowding import CrowdingSignal
 from kgalign.aligning.signals.hierarchy import HierarchySignal
+from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids, among, distinct_rows
 from kgalign.methods.base import Method, fit
 from kgalign.methods.runtime import Runtime
@@ -62,10 +63,12 @@ class Solution:
         many_to_one = problem.options.many_to_one
         source, target = problem.sides
         scores = scoring.total(terms, len(pairs))
-        crowds = CrowdingSignal(pairs, scores, (source.graph.size, target.graph.size), many_to_one)
+        best = in_parallel(lambda ends, side: leaders(ends, scores, side.graph.size, 4), pairs.T, problem.sides)
+        crowds = CrowdingSignal(scores, best, many_to_one)
         crowding = Term.of(crowds, pairs)
         is_strong = scores > np.log(max(len(source.pool), len(target.pool), 1)) + CLEARLY
-        ties = np.array([is_strong & (np.abs(best_others(ends, scores) - scores) < TIED) for ends in pairs.T])
+        rivals = in_parallel(lambda ends, top: best_others(ends, scores, top), pairs.T, best)
+        ties = np.array([is_strong & (np.abs(rival - scores) < TIED) for rival in rivals])
         scores += crowding.values
         scores[among(pairs, problem.task.seeds)] = np.inf
         competition = Competition.of(pairs, scores, many_to_one)
@@ -95,7 +98,11 @@ class Solution:
         sure = sure[scores[sure] >= np.quantile(scores[sure], DOUBTED_SHARE, method="lower")]
         sure = np.random.default_rng(problem.options.seed).permutation(sure)[:MOST_EXAMPLES]
         sides = pairs.T[: 1 if problem.options.many_to_one else 2]
-        is_example &= np.any([np.isin(ends, ends[sure]) & (places(ends, scores) <= RIVALS) for ends in sides], axis=0)
+        is_rival = np.zeros(len(pairs), dtype=bool)
+        for ends in sides:
+            near = np.flatnonzero(np.isin(ends, ends[sure]))
+            is_rival[near[places(ends[near], scores[near]) <= RIVALS]] = True
+        is_example &= is_rival
         is_example[sure] = True
         examples = np.flatnonzero(is_example)
         if len(examples) < len(sure) + FEWEST_EXAMPLES:
@@ -134,7 +141,7 @@ def _propagated(by_text: Solution, method: Method, runtime: Runtime) -> "Evidenc
     problem = by_text.problem
     pairs = by_text.pairs
     task = problem.task
-    scores = CLUE_WEIGHT * (scoring.total([term.with_priors() for term in by_text.terms], len(pairs)) + 2)
+    scores = CLUE_WEIGHT * (scoring.total([term.weighted() for term in by_text.terms], len(pairs)) + 2)
     is_clue = (
         (scores > 0) & (places(pairs[:, 0], scores) < 2 * LISTED) & ~among(pairs, task.seeds) & bool(by_text.terms)
     )

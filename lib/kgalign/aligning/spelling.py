@@ -9,6 +9,9 @@ from datetime import date
 from decimal import Decimal
 from urllib.parse import unquote
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from anyascii import anyascii
 
 LONGEST = 600  # characters of a text that are compared
@@ -21,6 +24,14 @@ GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:[, '_]\d{3})+(?:\.\d+)?")
 CONTINENTAL = re.compile(r"[+-]?(?:[1-9]\d{0,2}(?:[. ]\d{3})+|\d+)(?:,\d+)?")
 TELEPHONE = re.compile(r"(?!\d+(?:\.\d+){3}$)[\s()+./-]*(?:\d[\s()./-]*){7,}")
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# What may give lower-case letters, digits and spaces another reading than themselves: a number, a date or a gap.
+_MONTH = "|".join(MONTHS)
+NOT_PLAIN = (
+    rf"^(eur|gbp|usd)?[\d e]*(eur|gbp|usd)?$|({_MONTH}).*\d{{4}}|\d{{4}}.*({_MONTH})|^(null|nan)$|\d \d|^ | $|  "
+)
+DASHED_DIGITS = r"^(\d{4}-\d\d-\d\d|\d{3}-\d{3}-\d{4})$"
+NAMESPACE = re.compile(r".*[/#](?=.)|[\w.-]+:(?=\S)")
+DIGITS = re.compile(r"\d+")
 
 
 def as_written(text: str) -> str:
@@ -49,6 +60,34 @@ def readings(text: str) -> list[str]:
     return [" ".join(words)] if (words := WORD.findall(text)) else []
 
 
+def plain_readings(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The one reading of each text of a common form, all at once; and which texts have such a form.
+
+    Those are whole numbers, ISO dates, telephone numbers with dashes, and words of ASCII letters and digits. The others
+    are left to `readings`.
+    """
+    lower = pc.ascii_lower(texts)
+    lengths = pc.binary_length(lower).to_numpy()
+    is_digits = flags(pc.ascii_is_decimal(lower))
+    is_words = flags(pc.ascii_is_alpha(lower)) & (lengths > 4)
+    others = np.flatnonzero(~is_digits & ~is_words)
+    rest = lower.take(others) if len(others) < len(texts) else lower
+    is_spaced = flags(pc.match_substring_regex(rest, "^[a-z0-9 ]+$"))
+    is_words[others[is_spaced]] = ~flags(pc.match_substring_regex(rest.filter(is_spaced), NOT_PLAIN))
+    is_digits[others[~is_spaced]] = flags(pc.match_substring_regex(rest.filter(~is_spaced), DASHED_DIGITS))
+
+    is_digits &= lengths < 40
+    if is_digits.any():
+        digits = pc.ascii_ltrim(pc.replace_substring(lower.filter(is_digits), "-", ""), "0")
+        lower = pc.replace_with_mask(lower, pa.array(is_digits), pc.ascii_lpad(digits, 1, "0"))
+    return lower, is_digits | (is_words & (lengths <= LONGEST))
+
+
+def flags(found: pa.Array) -> np.ndarray:
+    """Arrow's booleans as numpy's."""
+    return found.to_numpy(zero_copy_only=False)
+
+
 def _numbers(text: str) -> set[str]:
     if text.isdigit():
         return {text.lstrip("0") or "0"}
@@ -71,6 +110,8 @@ def _dates(text: str) -> set[str]:
     if len(words) == 1 and words[0][:3] in MONTHS:
         year, day = sorted((part for part in parts if not part.isalpha()), key=len, reverse=True)
         orders = [(year, str(MONTHS.index(words[0][:3]) + 1), day)]
+    elif re.search("[a-z]", day_part):  # a code
+        return set()
     else:
         first, second, third = parts
         orders = [(first, second, third), (third, second, first), (third, first, second)]
@@ -84,7 +125,7 @@ def _dates(text: str) -> set[str]:
 
 def own_parts(identifiers: Sequence[str]) -> list[str]:
     """Each identifier less the namespace that it shares with others. A name may itself hold a slash: AC/DC."""
-    spaces = [match[0] if (match := re.match(r".*[/#](?=.)|[\w.-]+:(?=\S)", name)) else "" for name in identifiers]
+    spaces = [match[0] if (match := NAMESPACE.match(name)) else "" for name in identifiers]
     counts = Counter(spaces)
     common = [space for space, count in counts.items() if space and count >= max(3, len(spaces) / 100)]
     common.sort(key=len, reverse=True)
@@ -98,10 +139,14 @@ def are_serial(names: Sequence[str]) -> list[bool]:
     >>> are_serial(["Q1", "Q22", "Q3", "Apollo 11", "9f3a7c1"])
     [True, True, True, False, True]
     """
-    patterns = [re.sub(r"\d+", "0", name) for name in names]
+    patterns = [DIGITS.sub("0", name) for name in names]
     counts = Counter(patterns)
     many = max(3, len(names) / 100)
-    return [("0" in p and counts[p] >= many) or re.search(r"0[a-zA-Z]+0[a-zA-Z]+0", p) is not None for p in patterns]
+    is_serial = {
+        pattern: ("0" in pattern and count >= many) or re.search(r"0[a-zA-Z]+0[a-zA-Z]+0", pattern) is not None
+        for pattern, count in counts.items()
+    }
+    return [is_serial[pattern] for pattern in patterns]
 
 
 def spaced(part: str) -> str:

@@ -2,52 +2,87 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from rapidfuzz.distance import OSA, Indel
-from rapidfuzz.process import cpdist
+import pyarrow as pa
+import pyarrow.compute as pc
+from rapidfuzz.distance import Indel
 
-from kgalign.aligning import spelling, vectors
-from kgalign.aligning.entities import Entities
+from kgalign.aligning import edits, spelling, vectors
+from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids
-from kgalign.host import thread_count
 
+PART = 2**17  # texts that a thread spells at once
+HASHED_PARTS = 8
 SHORTEST_MISSPELT = 4  # letters; among shorter words one edit gives another word
 JOINING = r"^(?:the|has|is) (?:an? )?| (?:(?:of|the|and|or|in|on|for|to|de|du|des|la|le|von|der) )+| of$"
 ENDINGS = r"\b([a-z]{4,}?)(?:i?(?:al|c|um|us|a|ae|es|s)|ous|ar|ary|ing|ed|e|y|i)\b"
-NOT_LATIN = "[\u0370-\u1dff\u2e80-\U0003ffff]"
+NOT_LATIN = re.compile("[\u0370-\u1dff\u2e80-\U0003ffff]")
+DIGIT_GAP = re.compile(r"(\d) (\d)")
 
 
 class Texts:
-    """Distinct texts, each with its readings as a name, a code, a number and a date."""
+    """Texts, each with its readings as a name, a code, a number and a date."""
 
-    def __init__(self, written: Sequence[str]) -> None:
-        self.written = np.array(written, dtype=object)
-        readings = [spelling.readings(text) or [""] for text in written]
-        self.folded = pd.Series([found[0] for found in readings], dtype=str)
+    def __init__(self, written: Sequence[str] | pa.Array) -> None:
+        self.written = written = pa.array(written, pa.large_string()) if isinstance(written, Sequence) else written
+        parts = in_parallel(_spelt, (written[first : first + PART] for first in range(0, len(written) or 1, PART)))
+        self._folded = pa.chunked_array([part.folded for part in parts])
+        self.compact = pa.concat_arrays([part.compact for part in parts])
+        """Lower-case ASCII, without spaces."""
+        self.lengths = pc.binary_length(self._folded).to_numpy().astype(np.int16)
+        self._letter_sums = np.concatenate([part.letter_sums for part in parts])
+        self.is_foreign = np.concatenate([part.is_foreign for part in parts])
+        self.any_foreign = bool(self.is_foreign.any())
+
+        joined = [part.joined.chunk(reading) for reading in (0, 1) for part in parts]
+        numbers = _numbered(pa.chunked_array(joined))
+        self.key_count = int(numbers.max(initial=0)) + 1
+        self.keys = self.last_keys = numbers[: len(written)]
+        """Numbers for the first and for the last reading. Texts that share one are equal."""
+        if len(numbers) > len(written):
+            self.last_keys = self.keys.copy()
+            self.last_keys[np.concatenate([part.has_two for part in parts])] = numbers[len(written) :]
+
+    def sample(self, numbers: Ids) -> "Texts":
+        """Some of the texts by themselves, to look at them without working on all."""
+        return Texts(self.written.take(numbers))
+
+    @cached_property
+    def identities(self) -> Ids:
+        """As `keys`, but texts in other scripts share a number only if they are written alike."""
+        found = self.keys.copy()
+        found[self.is_foreign] = self.key_count + _numbered(pa.chunked_array([self.written.filter(self.is_foreign)]))
+        return found
+
+    @cached_property
+    def folded(self) -> pd.Series:
         """Lower-case ASCII words."""
-        both = pd.concat([self.folded, pd.Series([found[-1] for found in readings], dtype=str)])
-        # `Data base` is `database`, but `1 12` is not `11 2`.
-        joined = both.str.replace(r"(\d) (\d)", r"\1_\2", regex=True).str.replace(" ", "")
-        self.keys = pd.factorize(joined)[0].reshape(2, -1).T
-        """Numbers (n, 2) for the first and the last reading. Texts that share one are equal."""
-        self.compact = self.folded.str.replace(" ", "").to_numpy(dtype=object)
-        self.lengths = self.folded.str.len().to_numpy()
-        is_number = self.folded.str.fullmatch(r"-?\d{1,30}(?:\.\d+)?")
-        self.numbers = self.folded.where(is_number).astype(float).to_numpy()
+        return self._folded.combine_chunks().to_pandas()
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
         """NaN for a text that is no number. A date is the number YYYYMMDD."""
-        self.decimals = self.folded.where(is_number, "").str.replace(r"^[^.]*\.?", "", regex=True).str.len().to_numpy()
-        self.is_date = self.folded.str.fullmatch(r"[12]\d{3}(?:0[1-9]|1[0-2])[0-3]\d").to_numpy()
-        self.is_foreign = pd.Series(written, dtype=str).str.contains(NOT_LATIN).to_numpy()
+        return self.folded.where(self.folded.str.fullmatch(r"-?\d{1,30}(?:\.\d+)?")).astype(float).to_numpy()
+
+    @cached_property
+    def decimals(self) -> Ids:
+        """The digits after a number's point."""
+        points = pc.find_substring(self._folded, ".").to_numpy()
+        return np.where((points >= 0) & np.isfinite(self.numbers), self.lengths - points - 1, 0)
+
+    @cached_property
+    def is_date(self) -> np.ndarray:
+        """Whether each text reads as a day of the years 1000 to 2999."""
+        return self.folded.str.fullmatch(r"[12]\d{3}(?:0[1-9]|1[0-2])[0-3]\d").to_numpy(dtype=bool)
 
     @cached_property
     def letters(self) -> vectors.Vectors:
         """By trigrams, without spaces."""
-        return vectors.Vectors(vectors.trigrams(self.compact.tolist()))
+        return vectors.Vectors(vectors.trigrams(self.compact.to_pylist()))
 
     @cached_property
     def words(self) -> vectors.Vectors:
@@ -60,8 +95,10 @@ class Texts:
         """By the words that hold a digit, each without its punctuation: `KX-TG9392` is `kxtg9392`."""
         has_digit = self.folded.str.contains(r"\d") & np.isnan(self.numbers)
         codes = self.folded.where(~np.isnan(self.numbers), "").tolist()
-        for place in np.flatnonzero(has_digit):
-            tokens = re.sub(r"[^\w\s,;]|_", "", spelling.as_written(self.written[place]))
+        for place, text in zip(
+            np.flatnonzero(has_digit), self.written.filter(pa.array(has_digit)).to_pylist(), strict=True
+        ):
+            tokens = re.sub(r"[^\w\s,;]|_", "", spelling.as_written(text))
             codes[place] = " ".join(re.findall(r"\b[a-z]*\d[a-z\d]*", tokens, re.ASCII))
         return vectors.Vectors(vectors.words(codes))
 
@@ -72,9 +109,16 @@ class Texts:
 
     def are_equal(self, first: Ids, second: Ids) -> np.ndarray:
         """Whether two texts share a reading. 山西 and 陕西 sound alike, but one script tells them apart."""
-        is_equal = (self.keys[first][:, :, None] == self.keys[second][:, None, :]).any(axis=(1, 2))
-        doubtful = np.flatnonzero(is_equal & self.is_foreign[first] & self.is_foreign[second])
-        is_equal[doubtful] = self._written_alike(first[doubtful], second[doubtful]) == 1
+        one = self.keys[first]
+        other = self.keys[second]
+        is_equal = one == other
+        if self.last_keys is not self.keys:
+            last = self.last_keys[first]
+            other_last = self.last_keys[second]
+            is_equal |= (one == other_last) | (last == other) | (last == other_last)
+        if self.any_foreign:
+            doubtful = np.flatnonzero(is_equal & self.is_foreign[first] & self.is_foreign[second])
+            is_equal[doubtful] = self._written_alike(first[doubtful], second[doubtful]) == 1
         return is_equal
 
     def are_equal_roughly(self, first: Ids, second: Ids) -> np.ndarray:
@@ -89,11 +133,14 @@ class Texts:
 
     def edits(self, first: Ids, second: Ids) -> np.ndarray:
         """How many typing errors lie between two texts: 0, 1, 2, or 3 for more and for very short texts."""
-        pairs = self.compact[first], self.compact[second]
-        found = cpdist(*pairs, scorer=OSA.distance, score_cutoff=2, workers=thread_count()) if len(first) else first
-        longer = np.maximum(self.lengths[first], self.lengths[second])
-        is_foreign = self.is_foreign[first] & self.is_foreign[second]
-        return np.where((longer < SHORTEST_MISSPELT * found) | is_foreign, 3, found)
+        near = np.flatnonzero(edits.may_be_near(self._letter_sums[first], self._letter_sums[second]))
+        one = first[near]
+        other = second[near]
+        counts = edits.counted(self.compact.take(one), self.compact.take(other))
+        is_short = np.maximum(self.lengths[one], self.lengths[other]) < SHORTEST_MISSPELT * counts
+        found = np.full(len(first), 3, np.int8)
+        found[near] = np.where(is_short | (self.is_foreign[one] & self.is_foreign[other]), 3, counts)
+        return found
 
     def letter_cosines(self, first: Ids, second: Ids) -> np.ndarray:
         """The cosine of the trigrams. Two texts in other scripts are no more alike than their own characters."""
@@ -106,79 +153,50 @@ class Texts:
         def characters(text: str) -> str:
             return re.sub(r"[\W_]", "", spelling.as_written(text))
 
-        pairs = zip(self.written[first], self.written[second], strict=True)
+        pairs = zip(self.written.take(first).to_pylist(), self.written.take(second).to_pylist(), strict=True)
         return np.array([Indel.normalized_similarity(one, other, processor=characters) for one, other in pairs])
 
 
-@dataclass(frozen=True, eq=False)
-class Attribute:
-    """The values that one attribute has in one graph, as rows in the order of the entities."""
+class _Spelt(NamedTuple):
+    """A part of the texts, spelt. `joined` has the first reading of each, and then the last of those with two."""
 
-    name: str
-    texts: Texts
-    entities: Ids
-    values: Ids
-    """Numbers of `texts`."""
-    is_synonym: np.ndarray
-    is_identifier: np.ndarray
-    size: int
-    """The number of entities in the graph."""
-
-    def where(self, kept: np.ndarray) -> Self:
-        """With only some rows."""
-        rows = (column[kept] for column in (self.entities, self.values, self.is_synonym, self.is_identifier))
-        return type(self)(self.name, self.texts, *rows, self.size)  # type: ignore[call-arg, arg-type]
-
-    @cached_property
-    def starts(self) -> Ids:
-        """Where each entity's rows start, and where the last one's end."""
-        return np.searchsorted(self.entities, np.arange(self.size + 1))
-
-    @cached_property
-    def keys(self) -> Ids:
-        """For each row, a number that equal values share."""
-        return self.texts.keys[self.values, 0]
-
-    @cached_property
-    def holders(self) -> Ids:
-        """For each row, how many entities have that value."""
-        texts = self.texts
-        keys = np.where(texts.is_foreign[self.values], -1 - self.values, self.keys)
-        rows = pd.DataFrame({"key": keys, "entity": self.entities})
-        return rows["key"].map(rows.drop_duplicates()["key"].value_counts()).to_numpy()
-
-    @cached_property
-    def coincidences(self) -> np.ndarray:
-        """For each row, how many other entities are expected to have its value by chance.
-
-        That is c − 1 for a value that c entities have. For one seen once it is Good and Turing's 2·N₂/N₁, where
-        N_c counts the values seen c times: next to nothing in a column of keys, and near 1 among surnames.
-        """
-        singles, doubles = (np.sum(self.holders == count) for count in (1, 2))
-        return np.where(self.holders > 1, self.holders - 1, min(1, (doubles + 0.1) / max(1, singles)))
+    folded: pa.Array
+    compact: pa.Array
+    joined: pa.ChunkedArray
+    letter_sums: np.ndarray
+    has_two: np.ndarray
+    is_foreign: np.ndarray
 
 
-def attributes_of(sides: Sequence[Entities]) -> list[dict[str, Attribute]]:
-    """Each graph's attributes by name, over one `Texts`."""
-    numbers, written = pd.factorize(pd.concat([side.values["text"] for side in sides]), sort=True)
-    texts = Texts(written.tolist())
-    found = []
-    for side, values in zip(sides, np.split(numbers, [len(sides[0].values)]), strict=True):
-        rows = side.values.assign(text=values)[texts.lengths[values] > 0].sort_values(["entity", "text"])
-        columns = ["entity", "text", "is_synonym", "is_identifier"]
-        groups = (
-            (str(name), [group[column].to_numpy() for column in columns]) for name, group in rows.groupby("attribute")
-        )
-        found.append({name: Attribute(name, texts, *parts, side.graph.size) for name, parts in groups})  # type: ignore[call-arg, arg-type]
-    return found
+def _spelt(written: pa.Array) -> _Spelt:
+    folded, is_plain = spelling.plain_readings(written)
+    odd = written.filter(~is_plain).to_pylist()
+    readings = [spelling.readings(text) or [""] for text in odd]
+    folded = _replaced(folded, ~is_plain, [found[0] for found in readings])
+    compact = pc.replace_substring(folded, " ", "")
+
+    # `Data base` is `database`, but `1 12` is not `11 2`.
+    joined = _replaced(compact, ~is_plain, [DIGIT_GAP.sub(r"\1_\2", found[0]).replace(" ", "") for found in readings])
+    lasts = pa.array([found[-1] for found in readings if len(found) > 1], pa.large_string())
+    has_two, is_foreign = np.zeros((2, len(written)), dtype=bool)
+    has_two[~is_plain] = [len(found) > 1 for found in readings]
+    is_foreign[~is_plain] = [NOT_LATIN.search(text) is not None for text in odd]
+    return _Spelt(folded, compact, pa.chunked_array([joined, lasts]), edits.letter_sums(compact), has_two, is_foreign)
 
 
-def row_pairs(source: Attribute, target: Attribute, pairs: Ids) -> tuple[Ids, Ids, Ids]:
-    """Every value of each pair's source with every value of its target: the pair's position, and the two rows."""
-    source_counts = np.diff(source.starts)[pairs[:, 0]]
-    target_counts = np.diff(target.starts)[pairs[:, 1]]
-    counts = source_counts * target_counts
-    owners = np.repeat(np.arange(len(pairs)), counts)
-    places = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
-    first, second = np.divmod(places, target_counts[owners])
-    return owners, source.starts[pairs[owners, 0]] + first, target.starts[pairs[owners, 1]] + second
+def _replaced(texts: pa.Array, where: np.ndarray, others: list[str]) -> pa.Array:
+    return pc.replace_with_mask(texts, pa.array(where), pa.array(others, texts.type)) if others else texts
+
+
+def _numbered(texts: pa.ChunkedArray) -> Ids:
+    """A number for each text, which equal ones share. Texts are hashed in parts by their length, a part a thread."""
+    lengths = pc.binary_length(texts).to_numpy()
+    parts = (lengths % HASHED_PARTS).astype(np.int8)
+    rows = [parts == part for part in range(HASHED_PARTS)]
+    encoded = in_parallel(lambda is_own: texts.filter(is_own).combine_chunks().dictionary_encode(), rows)
+    numbers = np.empty(len(texts), dtype=np.int64)
+    count = 0
+    for is_own, part in zip(rows, encoded, strict=True):
+        numbers[np.flatnonzero(is_own)] = part.indices.to_numpy() + count
+        count += len(part.dictionary)
+    return numbers

@@ -34,6 +34,11 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
 
+def arrow_texts(column: pd.Series) -> pa.ChunkedArray:
+    """A column of text as Arrow has it, without a copy where pandas keeps it so."""
+    return pa.table({"text": pa.array(column, pa.large_string())})["text"]
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """The rows of a table that are not empty, with any title and header still among them."""

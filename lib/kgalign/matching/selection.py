@@ -7,27 +7,62 @@ from kgalign.matching.decoders import CSLS_NEIGHBOURS, csls
 from kgalign.matching.scorers import Ranking, Scorer, Scores
 
 
-def resolve_conflicts(pairs: Ids, scores: Scores, rounds: int = 1) -> Ids:
-    """Make scored pairs one to one: each source keeps its best pair, and then each target does.
+def greatest(entities: Ids, scores: Scores, size: int) -> Scores:
+    """For each of `size` entities, the greatest of its scores, or −∞."""
+    found = np.full(size, -np.inf, np.result_type(scores, np.float32))
+    np.maximum.at(found, entities, scores)
+    return found
 
-    Each further round does the same among the pairs whose ends are both still free.
 
-    Returns:
-        The positions in `pairs` of those that are left, best first.
+def winners(sources: Ids, targets: Ids, scores: Scores, rounds: int | None = None) -> Ids:
+    """The positions, in rising order, of the scored pairs that a one-to-one matching takes.
 
-    >>> resolve_conflicts(np.array([[0, 0], [1, 0], [1, 1]]), np.array([0.9, 0.8, 0.7]), rounds=2).tolist()
+    In a round each source names its best pair, of equal ones the first. The winners' entities then leave.
+
+    Args:
+        sources: Each pair's source.
+        targets: Each pair's target.
+        scores: Each pair's score.
+        rounds: With None, a pair wins only if it is its target's best too. The rounds then go on to the end, and give
+            the greedy matching. With a number, each target takes the best of the pairs that name it.
+
+    >>> winners(np.array([0, 1, 1]), np.array([0, 0, 1]), np.array([0.9, 0.8, 0.7])).tolist()
     [0, 2]
     """
-    order = np.argsort(-scores, kind="stable")
-    won = np.zeros(len(pairs), dtype=bool)
-    free = order
-    for _ in range(rounds):
-        kept = free
-        for side in (0, 1):
-            kept = kept[np.sort(np.unique(pairs[kept, side], return_index=True)[1])]
-        won[kept] = True
-        free = free[~np.isin(pairs[free, 0], pairs[kept, 0]) & ~np.isin(pairs[free, 1], pairs[kept, 1])]
-    return order[won[order]]
+    has_won = np.zeros(len(scores), dtype=bool)
+    is_taken = np.zeros((2, max(sources.max(initial=0), targets.max(initial=0)) + 1), dtype=bool)
+    free = np.arange(len(scores))
+    for _ in range(len(scores) if rounds is None else rounds):
+        named = _best(sources, scores)
+        if rounds is None:
+            won = np.intersect1d(named, _best(targets, scores), assume_unique=True)
+        else:
+            won = named[_best(targets[named], scores[named])]
+        if not len(won):
+            break
+        has_won[free[won]] = is_taken[0, sources[won]] = is_taken[1, targets[won]] = True
+        left = np.flatnonzero(~(is_taken[0].take(sources) | is_taken[1].take(targets)))
+        free, sources, targets, scores = (column[left] for column in (free, sources, targets, scores))
+    return np.flatnonzero(has_won)
+
+
+def _best(entities: Ids, scores: Scores) -> Ids:
+    """The position of each entity's first best score, in rising order."""
+    size = entities.max(initial=0) + 1
+    tops = np.flatnonzero(scores == greatest(entities, scores, size)[entities])
+    first = np.full(size, len(scores))
+    np.minimum.at(first, entities[tops], tops)
+    return tops[first[entities[tops]] == tops]
+
+
+def resolve_conflicts(pairs: Ids, scores: Scores, rounds: int | None = 1) -> Ids:
+    """Make scored pairs (n, 2) one to one, as `winners` does, and give the positions of those left, best first.
+
+    >>> resolve_conflicts(np.array([[0, 0], [1, 0], [1, 1]]), np.array([0.7, 0.6, 0.8]), rounds=2).tolist()
+    [2, 0]
+    """
+    won = winners(pairs[:, 0], pairs[:, 1], scores, rounds)
+    return won[np.argsort(-scores[won], kind="stable")]
 
 
 def select(ranking: Ranking, choices: int = 1, least: float = -np.inf) -> tuple[Ids, Scores]:

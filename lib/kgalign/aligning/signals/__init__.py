@@ -26,8 +26,12 @@ class Signal:
         """Pairs (n, 2) worth scoring: about `count` for each entity."""
         return no_links()
 
+    def knows(self, pairs: Ids) -> np.ndarray:
+        """Which of `pairs` (n, 2) it can say anything of. The features of the others are 0."""
+        return np.ones(len(pairs), dtype=bool)
+
     def features(self, pairs: Ids) -> Features:
-        """For each name in `priors`, its value (n,) for each of `pairs` (n, 2). It is 0 where nothing is known."""
+        """For each name in `priors`, its value (n,) for each of `pairs` (n, 2), all of which it `knows`."""
         raise NotImplementedError
 
     def expected_weights(self, of_links: Mapping[str, np.ndarray]) -> Mapping[str, float]:

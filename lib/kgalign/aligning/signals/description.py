@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from kgalign.aligning.attributes import Attribute
 from kgalign.aligning.signals import Features, Signal
-from kgalign.aligning.texts import Attribute
 from kgalign.aligning.vectors import Vectors, incidence
 from kgalign.data.graph import Ids
 

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from kgalign.aligning.attributes import Attribute
+from kgalign.aligning.comparisons import faintly
 from kgalign.aligning.signals import Features, Signal
-from kgalign.aligning.texts import Attribute
 from kgalign.data.graph import Ids
 from kgalign.errors import KgalignError
 
@@ -20,7 +21,9 @@ class MeaningSignal(Signal):
 
     def __init__(self, source: Attribute, target: Attribute, model: str, device: str) -> None:
         written = source.texts.written
-        rows, leads = _leads(written[source.values].tolist(), written[target.values].tolist(), model, device)
+        rows, leads = _leads(
+            written.take(source.values).to_pylist(), written.take(target.values).to_pylist(), model, device
+        )
         pairs = np.stack([source.entities[rows[:, 0]], target.entities[rows[:, 1]]], axis=1)
         order = np.argsort(-leads, kind="stable")
         best = order[np.unique(pairs[order], axis=0, return_index=True)[1]]
@@ -33,7 +36,7 @@ class MeaningSignal(Signal):
 
     def features(self, pairs: Ids) -> Features:
         leads = self.leads[pairs[:, 0], pairs[:, 1]] if len(pairs) else np.zeros(0)
-        return {"alike": np.log1p(30_000 * leads**5) / np.log1p(30_000), "nearly equal": leads**4}
+        return {"alike": faintly(leads), "nearly equal": leads**4}
 
 
 def _leads(source: list[str], target: list[str], model: str, device: str) -> tuple[Ids, np.ndarray]:
