@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from kgalign.aligning.decisions import Decisions
 from kgalign.aligning.options import Options
 from kgalign.aligning.problem import problem_of
 from kgalign.aligning.solving import solve
+from kgalign.aligning.stages import Stages
+from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids, among, distinct_rows, no_links
 from kgalign.errors import KgalignError, unknown
 from kgalign.io import export
@@ -26,7 +28,7 @@ from kgalign.methods import chosen_method
 from kgalign.methods.base import Method
 from kgalign.methods.devices import device_kind, resolve_device
 from kgalign.methods.runtime import Runtime
-from kgalign.progress import progress_bar, show
+from kgalign.progress import progress_bar
 
 Graphs = tuple[UserGraph, UserGraph]
 
@@ -65,27 +67,35 @@ def align(
         profile: A name from `PROFILES`.
         settings: Changes to the method's settings.
     """
-    method = chosen_method(method, profile, settings)
-    is_evidence = getattr(method, "name", "") == "evidence"
+    # Loading `evidence` takes long, and it may not be needed. Any other choice is checked before the work starts.
+    configured = cache(lambda: chosen_method(method, profile, settings))
+    is_plain = method == "evidence" and profile == "standard" and not settings
+    is_evidence = is_plain or getattr(configured(), "name", "") == "evidence"
     chosen = _checked(Options(**options), is_evidence)
-    graphs = _read(source, 1, source_attributes, chosen), _read(target, 2, target_attributes, chosen)
-    _require_names(graphs, chosen)
-    exported = _exported(graphs, chosen.classes)
-    decided = None if decisions is None else Decisions(Path(decisions).expanduser().resolve())
-    skipped: list[int] = []
-    given, known, refused = _links(graphs, seeds, rejected, decided, chosen, skipped)
+    with progress_bar("Reading") as bar:
+        stage = Stages(bar)
+        attribute_files = source_attributes, target_attributes
+        first, second = in_parallel(partial(_read, options=chosen), (source, target), (1, 2), attribute_files)
+        graphs = first, second
+        _require_names(graphs, chosen)
+        exported = _exported(graphs, chosen.classes)
+        decided = None if decisions is None else Decisions(Path(decisions).expanduser().resolve())
+        skipped: list[int] = []
+        given, known, refused = _links(graphs, seeds, rejected, decided, chosen, skipped)
 
-    with progress_bar("Aligning") as bar:
-        runtime = Runtime(chosen.seed, "cpu", lambda step: show(bar, step.number, step.total))
+        stage("Finding candidates")
+        runtime = Runtime(chosen.seed, "cpu", lambda step: stage("Following the edges", step.number / step.total))
         problem = problem_of(graphs, known, refused, chosen)
         if is_evidence:
-            solution = solve(problem, method, runtime)
+            solution = solve(problem, configured, runtime, stage)
             pairs = solution.pairs
             confidence = solution.confidence
         else:
             from kgalign.aligning.held_out import fit_with_confidence
 
-            scorer = fit_with_confidence(method, problem.task, replace(runtime, device=resolve_device(chosen.device)))
+            scorer = fit_with_confidence(
+                configured(), problem.task, replace(runtime, device=resolve_device(chosen.device))
+            )
             is_allowed = problem.allowed(scorer.pairs)
             solution = None
             pairs = scorer.pairs[is_allowed]
@@ -123,7 +133,7 @@ def _read(given: Input, side: int, attribute_file: Input | None, options: Option
 
 def _require_names(graphs: Graphs, options: Options) -> None:
     """Refuse an attribute or an identifier column that neither graph has."""
-    held = {name for graph in graphs for name in graph.literals["attribute"].unique()}
+    held = {name for graph in graphs for name in graph.attributes}
     for name in set(options.attributes) - held - set(map(local_name, held)):
         raise unknown("attribute", name, sorted(held.union(*(user.graph.relations for user in graphs)))[:50])
     for name in options.id:

@@ -1,14 +1,16 @@
 """The result of aligning two graphs: links, candidates, explanations and exports."""
 
+from collections.abc import Hashable
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgalign.aligning import summary
 from kgalign.aligning.competition import matched, places
@@ -16,7 +18,6 @@ from kgalign.aligning.decisions import Decisions
 from kgalign.aligning.options import Options
 from kgalign.aligning.problem import Problem
 from kgalign.aligning.review import Review
-from kgalign.aligning.signals.attribute import AttributeSignal
 from kgalign.aligning.solving import Solution
 from kgalign.data.graph import Ids, among
 from kgalign.errors import KgalignError
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 CANDIDATES = 10
 COLUMNS = ["source", "target", "confidence"]
+ORIGINS = ["seed", "shared IRI", "equal value", "new"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +52,7 @@ class Alignment:
     decisions: Decisions | None
     skipped: int
     """The bad lines that were left out of the seeds and the rejected pairs."""
+    _tables: dict[Hashable, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def graphs(self) -> tuple[UserGraph, UserGraph]:
@@ -64,8 +67,7 @@ class Alignment:
     @property
     def links(self) -> pd.DataFrame:
         """Source, target and confidence, from `min_confidence` up, with the seeds at confidence 1."""
-        table = self.best_pairs
-        return table.loc[table["confidence"] >= self.options.min_confidence, COLUMNS]
+        return self.pairs_from(self.options.min_confidence)[COLUMNS]
 
     @property
     def best_pairs(self) -> pd.DataFrame:
@@ -73,7 +75,15 @@ class Alignment:
 
         `origin` is `seed`, `shared IRI`, `equal value` or `new`. Decisions made since the run count at once.
         """
-        return self._best_pairs() if self.decisions else self._undecided_pairs
+        return self.pairs_from(0)
+
+    def pairs_from(self, least: float) -> pd.DataFrame:
+        """The `best_pairs` whose confidence is at least `least`."""
+        key = least, self.decisions and self.decisions.version
+        if key not in self._tables:
+            self._tables.clear()
+            self._tables[key] = self._best_pairs(least)
+        return self._tables[key]
 
     @property
     def candidates(self) -> pd.DataFrame:
@@ -122,14 +132,13 @@ class Alignment:
         """The matched relations and attributes, with the edges or the values that the links share through them."""
         columns = ["source relation", "target relation", "inverse", "weight", "shared edges"]
         solution = self._solution
-        is_link = solution.confidence >= 0.5
-        rows = []
+        rows = [
+            (signal.source.name, signal.target.name, False, round(equal / max(1, compared), 3), equal)
+            for _, signal, compared, equal in solution.agreements()
+        ]
         for term in solution.terms:
-            if isinstance(signal := term.signal, AttributeSignal):
-                present, equal = (int(np.sum(term.feature(name)[is_link] > 0)) for name in ("both present", "equal"))
-                rows.append((signal.source.name, signal.target.name, False, round(equal / max(1, present), 3), equal))
-            elif matched := getattr(signal, "matched_relations", None):
-                rows += matched()[columns].to_numpy().tolist()
+            if matched_relations := getattr(term.signal, "matched_relations", None):
+                rows += matched_relations()[columns].to_numpy().tolist()
         table = pd.DataFrame(rows, columns=columns).sort_values(columns[:2:-1], ascending=False)
         return table.drop_duplicates(columns[:3], ignore_index=True)
 
@@ -193,31 +202,29 @@ class Alignment:
         )
         return accepted, rejected
 
-    def _scored(self) -> tuple[Ids, np.ndarray, np.ndarray]:
+    def _scored(self, least: float = 0) -> tuple[Ids, np.ndarray, Ids]:
         """The pairs that may be shown, with their confidence and origin. A withdrawn seed is not among them."""
         problem = self.problem
         accepted, rejected = self._decided()
         seeds = np.concatenate([self.given, accepted[~among(accepted, self.given)]])
-        is_new = ~among(self.pairs, problem.task.seeds)
-        pairs = np.concatenate([seeds, problem.shared, problem.equal_values, self.pairs[is_new]])
-        counts = len(seeds), len(problem.shared), len(problem.equal_values), is_new.sum()
-        origins = np.repeat(np.array(["seed", "shared IRI", "equal value", "new"], dtype=object), counts)
-        confidence = np.concatenate([np.ones(sum(counts[:3])), self.confidence[is_new].clip(max=1 - 1e-9)])
+        below_one = self.confidence.clip(max=1 - 1e-9)
+        new = np.flatnonzero((below_one >= least) & ~among(self.pairs, problem.task.seeds))
+        groups = seeds, problem.shared, problem.equal_values, self.pairs.take(new, axis=0)
+        pairs = np.concatenate(groups)
+        origins = np.arange(len(ORIGINS)).repeat([len(group) for group in groups])
+        confidence = np.concatenate([np.ones(len(pairs) - len(new)), below_one[new]])
         shown = self.exported[0][pairs[:, 0]] & self.exported[1][pairs[:, 1]] & ~among(pairs, rejected)
         shown[len(seeds) :] &= ~np.isin(pairs[len(seeds) :, 0], seeds[:, 0])
         return pairs[shown], confidence[shown], origins[shown]
 
-    @cached_property
-    def _undecided_pairs(self) -> pd.DataFrame:
-        return self._best_pairs()
-
-    def _best_pairs(self) -> pd.DataFrame:
-        pairs, confidence, origins = self._scored()
+    def _best_pairs(self, least: float) -> pd.DataFrame:
+        pairs, confidence, origins = self._scored(least)
         kept = matched(pairs, confidence, self.options.many_to_one)
-        table = self._frame(pairs[kept], confidence[kept]).assign(origin=origins[kept])
-        return table.sort_values(["confidence", "source"], ascending=[False, True], ignore_index=True)
+        table = self._frame(pairs[kept], confidence[kept])
+        table["origin"] = pd.Series(ORIGINS, dtype=str).array.take(origins[kept])
+        order = pc.sort_indices(pa.table(table), [("confidence", "descending"), ("source", "ascending")])
+        return table.iloc[order.to_numpy()].reset_index(drop=True)
 
     def _frame(self, pairs: Ids, confidence: np.ndarray) -> pd.DataFrame:
-        source, target = (user.graph.names[ends] for user, ends in zip(self.graphs, pairs.T, strict=True))
-        table = pd.DataFrame({"source": source, "target": target, "confidence": confidence})
-        return table.astype({"source": str, "target": str})
+        source, target = (user.identifiers.array.take(ends) for user, ends in zip(self.graphs, pairs.T, strict=True))
+        return pd.DataFrame({"source": source, "target": target, "confidence": confidence})

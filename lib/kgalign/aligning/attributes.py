@@ -9,15 +9,13 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kgalign.aligning.texts import Texts
 from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids
-from kgalign.io.tables import arrow_texts
+from kgalign.io import arrow
 
 MOST_MERGED = 300_000  # texts; among more, one that several columns hold is spelt once for each
-GLANCE = 10_000  # values by which a column is seen to hold hardly any twice
 
 
 class Column(NamedTuple):
@@ -114,7 +112,7 @@ def columns_of(values: pd.DataFrame, size: int) -> list[Column]:
     if (np.diff(codes) < 0).any():
         order = np.argsort(codes, kind="stable")
         values = values.iloc[order]
-    written = arrow_texts(values["text"])
+    written = arrow.texts(values["text"])
     entities, is_synonym, is_identifier = (
         values[name].to_numpy() for name in ("entity", "is_synonym", "is_identifier")
     )
@@ -129,26 +127,17 @@ def columns_of(values: pd.DataFrame, size: int) -> list[Column]:
 def attributes_of(sides: Sequence[Sequence[Column]]) -> list[dict[str, Attribute]]:
     """Each graph's attributes by name, over one `Texts`."""
     columns = list(chain(*sides))
-    encoded = in_parallel(_encoded, (column.written for column in columns))
+    encoded = in_parallel(arrow.encoded, (column.written for column in columns))
     offsets = np.cumsum([0, *(len(distinct) for _, distinct in encoded)])
     numbers = [codes + offset for (codes, _), offset in zip(encoded, offsets, strict=False)]
     written = pa.chunked_array([distinct for _, distinct in encoded], pa.large_string()).combine_chunks()
     if len(written) <= MOST_MERGED:
-        merged = pc.rank(written, tiebreaker="dense").to_numpy().astype(np.int64) - 1
+        merged, written = arrow.ranked(written)
         numbers = [merged[values] for values in numbers]
-        written = written.take(np.unique(merged, return_index=True)[1])
     texts = Texts(written)
     found = iter(in_parallel(lambda column, values: Attribute.of(column, values, texts), columns, numbers))
     by_name = [{column.name: next(found) for column in side} for side in sides]
     return [{name: attribute for name, attribute in side.items() if len(attribute.values)} for side in by_name]
-
-
-def _encoded(written: pa.ChunkedArray) -> tuple[Ids, pa.Array]:
-    """A number for each text, and the texts that those stand for. Where few repeat, hashing them would not pay."""
-    if len(pc.unique(written[:GLANCE])) > 0.9 * GLANCE:
-        return np.arange(len(written)), written.combine_chunks()
-    encoded = written.combine_chunks().dictionary_encode()
-    return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary
 
 
 def spread(counts: Ids) -> tuple[Ids, Ids]:

@@ -19,7 +19,7 @@ from kgalign.aligning.signals.description import DescriptionSignal
 from kgalign.aligning.signals.meaning import MeaningSignal
 from kgalign.aligning.spelling import are_serial
 from kgalign.aligning.threads import in_parallel
-from kgalign.data.graph import Ids, Task, distinct_rows, no_links
+from kgalign.data.graph import Ids, Task, no_links
 
 MOST_ATTRIBUTES = 60  # of each graph are paired; the rarer ones count in the whole description alone
 PROPOSALS = 300_000  # from each search, at 2 to 10 for an entity
@@ -31,7 +31,7 @@ class Choice:
 
     signals: list[Signal]
     candidates: Ids
-    """The pairs that they propose."""
+    """The pairs that they propose, some of them several times."""
     anchors: Ids
     """Likely links, which owe nothing to serial numbers."""
     distrusted: list[str]
@@ -41,7 +41,7 @@ class Choice:
 def choose_signals(
     sides: Sequence[Entities], attributes: Sequence[dict[str, Attribute]], task: Task, options: Options
 ) -> Choice:
-    """Find anchors by rare values or the whole descriptions, pair the attributes on those, and admit the counters that hold up."""
+    """Find anchors, pair the attributes on those, and admit the counters that hold up."""
     wanted = [
         [each for each in side if options.uses(_family(each))] for side in _without_private_ids(attributes, sides)
     ]
@@ -84,9 +84,7 @@ def choose_signals(
     if options.encoder and (names := _names(source, target)):
         signals.append(MeaningSignal(*names, options.encoder, options.device))
 
-    candidates = distinct_rows(
-        np.concatenate([proposed, *in_parallel(lambda signal: signal.propose(count), signals[keyed:])])
-    )
+    candidates = np.concatenate([proposed, *in_parallel(lambda signal: signal.propose(count), signals[keyed:])])
     if description and len(source) + len(target) > 2:  # or else it would repeat the one pair of attributes
         signals.insert(0, description)
     return Choice(signals, candidates, anchors, distrusted)

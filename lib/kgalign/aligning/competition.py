@@ -10,6 +10,14 @@ from kgalign.data.graph import Ids
 from kgalign.matching.selection import greatest, winners
 
 
+def distinct_pairs(*lists: Ids) -> Ids:
+    """The distinct pairs of several lists, sorted. Each of the two columns lies in one piece, which is read faster."""
+    keys = np.concatenate([pairs[:, 0] << 32 | pairs[:, 1] for pairs in lists])
+    keys.sort()
+    keys = keys.compress(np.diff(keys, prepend=-1) > 0)
+    return np.stack([keys >> 32, keys & 2**32 - 1]).T
+
+
 def places(entities: Ids, scores: np.ndarray) -> Ids:
     """Each pair's place among the pairs of its entity, from 0 for the best.
 

@@ -1,6 +1,6 @@
 """A curator's decisions on pairs, in a file that outlives the notebook."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -16,13 +16,26 @@ Pair = tuple[str, str]
 class Decisions:
     """A table of source, target and decision, which is `accept` or `reject`. A file that is not there yet has none.
 
-    It is read at each use and written at each change, so no copy in memory can go stale.
+    It is written at each change, and parsed again whenever its content has changed.
     """
 
     path: Path
+    _parsed: dict[bytes | None, dict[bool, Links]] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def version(self) -> bytes | None:
+        """What changes with every decision: the file's content. Its time stamp is too coarse for that."""
+        return self.path.read_bytes() if self.path.is_file() else None
 
     def links(self, accepted: bool) -> Links:
         """The accepted pairs, or the rejected ones."""
+        version = self.version
+        if version not in self._parsed:
+            self._parsed.clear()
+            self._parsed[version] = {verdict: self._links(verdict) for verdict in (True, False)}
+        return self._parsed[version][accepted]
+
+    def _links(self, accepted: bool) -> Links:
         if not self.path.exists():
             return Links(str(self.path), pd.DataFrame(columns=ENDS))
         return read_links(self.path, "decision", negative=not accepted, needs_verdicts=True)

@@ -1,7 +1,7 @@
 """Counting typing errors, and ruling out most pairs of texts without looking at them.
 
-Each letter has a random number, and a text has their sum. An edit takes one number away and adds one, so the sums of two
-texts within two edits differ by one of some thousands of amounts, among a million that are possible.
+Each letter has a random number, and a text has their sum. An edit takes one number away and adds one, so the sums of
+two texts within two edits differ by one of some thousands of amounts, among a million that are possible.
 """
 
 import numpy as np
@@ -33,7 +33,7 @@ def may_be_near(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def counted(one: pa.Array, other: pa.Array) -> np.ndarray:
-    """The insertions, deletions, substitutions and exchanges of neighbours between two texts: 0, 1, 2, or 3 for more."""
+    """The insertions, deletions, substitutions and swaps between two texts: 0, 1, 2, or 3 for more."""
     if not len(one):
         return np.zeros(0, np.int8)
     texts = (side.to_numpy(zero_copy_only=False) for side in (one, other))

@@ -1,7 +1,7 @@
 """A graph as the aligner sees it: the entities that can be linked, their edges, their names and their values."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -45,9 +45,9 @@ class Entities:
     """What the graph calls itself, or else the namespace of its entities, if there is one."""
 
     @classmethod
-    def of(cls, user: UserGraph, without_leaves: bool = False) -> Self:
+    def of(cls, ontology: Ontology, without_leaves: bool = False) -> Self:
         """With `without_leaves`, a table's leaves are values alone, and no entities."""
-        ontology = Ontology(user)
+        user = ontology.user
         is_out = ontology.is_machinery | (user.leaves & without_leaves)
         triples = ontology.triples()
         graph = replace(user.graph, triples=distinct_rows(triples[~is_out[triples[:, 2]]]))
@@ -55,15 +55,17 @@ class Entities:
         if user.shape != "records":
             values = _with_names(
                 values,
-                [*user.literals["attribute"].unique(), *graph.relations],
+                [*user.attributes, *graph.relations],
                 graph,
                 np.flatnonzero(~is_out & ~user.blank),
             )
         return cls(user, graph, np.flatnonzero(~is_out), ontology.kinds, values, ontology.is_schema, ontology.iri)
 
-    def edges(self, relations: Collection[str]) -> csr_array:
-        """Entities by entities: 1 where a relation with one of these `bare_name`s leads, unless it leads to a hub."""
-        is_wanted = np.array([bare_name(name) in relations for name in self.graph.relations], dtype=bool)
+    def edges(self, relations: Collection[str] = ()) -> csr_array:
+        """Entities by entities: 1 where a relation leads, unless to a hub. `relations` may list some `bare_name`s."""
+        is_wanted = np.array(
+            [not relations or bare_name(name) in relations for name in self.graph.relations], dtype=bool
+        )
         heads, _, tails = self.graph.triples[is_wanted[self.graph.triples[:, 1]]].T
         is_telling = np.bincount(tails, minlength=1)[tails] <= MOST_CHILDREN
         return incidence(heads[is_telling], tails[is_telling], (self.graph.size, self.graph.size))
@@ -80,16 +82,13 @@ def is_name(attribute: str) -> bool:
     return attribute == SERIAL or re.fullmatch(f"{LABELS}|{SYNONYMS}", bare_name(attribute)) is not None
 
 
-def leaves_are_values(graphs: tuple[UserGraph, UserGraph], has_seeds: bool) -> bool:
+def leaves_are_values(ontologies: Sequence[Ontology], has_seeds: bool) -> bool:
     """Whether both graphs are records in effect, since no edge joins two entities that have values of their own.
 
     Seeds can align such graphs by their structure too. That is left to them where the leaves share no words.
     """
-    if not all(
-        (user.leaves | Ontology(user).is_machinery)[user.graph.triples[:, 2]].all()
-        for user in graphs
-        if len(user.graph.triples)
-    ):
+    graphs = [ontology.user for ontology in ontologies]
+    if not all((each.user.leaves | each.is_machinery)[each.graph.triples[:, 2]].all() for each in ontologies):
         return False
     if not has_seeds or not all(user.leaves.any() for user in graphs):
         return True

@@ -59,17 +59,16 @@ def attribute_table(solution: Solution | None) -> pd.DataFrame:
     columns = ["signal", "weight", "disagreement", "share equal", "links compared"]
     if solution is None:
         return pd.DataFrame(columns=columns)
-    is_link = solution.confidence >= 0.5
     rows = []
-    for term in solution.terms:
-        if isinstance(signal := term.signal, AttributeSignal):
-            is_present, is_equal = (term.feature(name) > 0 for name in ("both present", "equal"))
-            equal = term.values[is_equal]
-            unlike = term.values[is_present & ~is_equal & ~is_link]
-            weight = equal.mean() if len(equal) else term.values.max(initial=0)
-            cost = np.median(unlike) if len(unlike) else term.named_weights["both present"]
-            share = is_equal[is_link].sum() / max(1, is_present[is_link].sum())
-            rows.append((f"{signal.family}: {signal.name}", weight, cost, share, is_present[is_link].sum()))
+    for term, signal, compared, agreeing in solution.agreements():
+        is_equal = term.feature("equal")
+        equal = term.values[is_equal]
+        unlike = term.values[term.is_known & ~is_equal & (solution.confidence < 0.5)]
+        weight = equal.mean() if len(equal) else term.values.max(initial=0)
+        cost = np.median(unlike) if len(unlike) else term.named_weights["both present"]
+        rows.append(
+            (f"{signal.family}: {signal.name}", float(weight), float(cost), agreeing / max(1, compared), compared)
+        )
     rows += [(name, 0.0, 0.0, np.nan, 0) for name in solution.problem.distrusted]
     return pd.DataFrame(rows, columns=columns).round(2)
 
@@ -78,7 +77,12 @@ def _side_by_side(solution: Solution, pair: Ids) -> pd.DataFrame:
     records = []
     for side, entity in zip(solution.problem.sides, pair, strict=True):
         values = side.values[side.values["entity"] == entity]
-        records.append({str(name): "; ".join(texts) for name, texts in values.groupby("attribute", sort=False)["text"]})
+        records.append(
+            {
+                str(name): "; ".join(texts)
+                for name, texts in values.groupby("attribute", sort=False, observed=True)["text"]
+            }
+        )
     signals = [term.signal for term in solution.terms if isinstance(term.signal, AttributeSignal)]
     rows = [(each.name, records[0].get(each.source.name, ""), records[1].get(each.target.name, "")) for each in signals]
     shown = {each.source.name for each in signals}, {each.target.name for each in signals}

@@ -37,7 +37,7 @@ class Ontology:
     def __init__(self, user: UserGraph) -> None:
         self.user = user
         self.graph = user.graph
-        self.is_standard = pd.Series(self.graph.names, dtype=str).str.match(STANDARD).to_numpy()
+        self.is_standard = user.identifiers.str.match(STANDARD).to_numpy()
         types = user.types
         is_declaration = types["text"].astype(str).str.match(STANDARD)
         self._declared = types[is_declaration].assign(text=lambda rows: rows["text"].map(local_name))
@@ -59,7 +59,7 @@ class Ontology:
     def iri(self) -> str:
         """That of its `owl:Ontology`, or else the commonest namespace of its own entities, or else nothing."""
         declared = [name for name in self.graph.names[self._having("Ontology")] if "://" in name]
-        own = self.graph.names[~self.is_machinery][:1000]
+        own = self.graph.names[np.flatnonzero(~self.is_machinery)[:1000]]
         namespaces = Counter(match[0] for name in own if (match := re.match(r"\w+://.*[/#]", name)))
         return min(declared) if declared else max(sorted(namespaces), key=namespaces.__getitem__, default="")
 
@@ -72,7 +72,7 @@ class Ontology:
     def values(self) -> pd.DataFrame:
         """Rows of entity, attribute and text. What an annotation or a nested blank node holds belongs to its owner."""
         values = self.user.values
-        own = values[~self.is_machinery[values["entity"]]]
+        own = values[~self.is_machinery[values["entity"]]] if self.is_machinery.any() else values
         if not len(self._annotations) and not len(self._nestings):
             return own
         parts = pd.DataFrame(
@@ -109,7 +109,7 @@ class Ontology:
 
     def _node_texts(self) -> pd.DataFrame:
         literals = self.user.literals
-        wanted = [name for name in literals["attribute"].unique() if bare_name(name) in TEXT_OF_NODE]
+        wanted = [name for name in self.user.attributes if bare_name(name) in TEXT_OF_NODE]
         return literals[literals["attribute"].isin(wanted)]
 
     def _annotation_triples(self) -> Ids:

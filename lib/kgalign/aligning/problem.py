@@ -11,10 +11,12 @@ from kgalign.aligning import identifiers
 from kgalign.aligning.attributes import Attribute, attributes_of, columns_of, row_pairs
 from kgalign.aligning.choosing import choose_signals
 from kgalign.aligning.entities import NAME, Entities, is_name, leaves_are_values
+from kgalign.aligning.ontology import Ontology
 from kgalign.aligning.options import Options
 from kgalign.aligning.signals import Signal
 from kgalign.aligning.signals.attribute import AttributeSignal
 from kgalign.aligning.spelling import are_serial, own_parts
+from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Clues, Ids, Task, no_links
 from kgalign.errors import unknown
 from kgalign.io.export import SCHEME
@@ -82,8 +84,9 @@ class Problem:
 def problem_of(graphs: tuple[UserGraph, UserGraph], seeds: Ids, rejected: Ids, options: Options) -> Problem:
     """Find the entities, choose the signals, and propose candidates."""
     reads_text = options.uses("names") or options.uses("values")
-    without_leaves = reads_text and leaves_are_values(graphs, has_seeds=len(seeds) > 0)
-    sides = Entities.of(graphs[0], without_leaves), Entities.of(graphs[1], without_leaves)
+    ontologies = in_parallel(Ontology, graphs)
+    without_leaves = reads_text and leaves_are_values(ontologies, has_seeds=len(seeds) > 0)
+    sides = Entities.of(ontologies[0], without_leaves), Entities.of(ontologies[1], without_leaves)
     task = _task(sides, seeds, rejected)
     attributes = attributes_of([columns_of(side.values, side.graph.size) for side in sides])
     choice = choose_signals(sides, attributes, task, options)
@@ -96,19 +99,21 @@ def problem_of(graphs: tuple[UserGraph, UserGraph], seeds: Ids, rejected: Ids, o
 
 
 def _task(sides: Sequence[Entities], seeds: Ids, rejected: Ids) -> Task:
-    sources, targets = (np.setdiff1d(side.pool, ends) for side, ends in zip(sides, seeds.T, strict=True))
+    sources, targets = (side.pool[~np.isin(side.pool, ends)] for side, ends in zip(sides, seeds.T, strict=True))
     kinds = sides[0].kinds, sides[1].kinds
-    clues = Clues(rejected=rejected, kinds=kinds if len(np.unique(np.concatenate(kinds))) > 1 else None)
+    clues = Clues(rejected=rejected, kinds=kinds if np.ptp(np.concatenate(kinds)) else None)
     return Task(sides[0].graph, sides[1].graph, seeds, no_links(), sources, targets, clues)
 
 
 def _shared_iris(sides: Sequence[Entities], task: Task, anchors: Ids) -> Ids:
     """An IRI names one thing wherever it stands, unless both files merely number their entities in one namespace."""
-    source, target = (pd.DataFrame({"name": side.graph.names[side.pool], "entity": side.pool}) for side in sides)
-    equal = source.merge(target, on="name")
-    equal = equal.loc[
-        np.array([bool(SCHEME.match(name)) and not name.startswith(BASE) for name in equal["name"]], bool)
-    ]
+    iris = []
+    for side in sides:
+        names = side.user.identifiers
+        is_iri = (names.str.match(f"(?:{SCHEME.pattern})") & ~names.str.startswith(BASE)).to_numpy()
+        entities = side.pool[is_iri[side.pool]]
+        iris.append(pd.DataFrame({"name": names.iloc[entities], "entity": entities}))
+    equal = iris[0].merge(iris[1], on="name")
     pairs = equal[["entity_x", "entity_y"]].to_numpy(dtype=np.int64)
     is_serial = np.array(are_serial(own_parts(equal["name"].tolist())), dtype=bool)
     if is_serial.any() and identifiers.borne_out(pairs[is_serial], task, anchors) is False:

@@ -1,5 +1,6 @@
 """Scoring a problem's candidates, learning from the surest links, and giving each pair its confidence."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kgalign.aligning import scoring
-from kgalign.aligning.competition import Competition, best_others, leaders, places
+from kgalign.aligning.competition import Competition, best_others, distinct_pairs, leaders, places
 from kgalign.aligning.confidence import Calibration, Decoys, shares
 from kgalign.aligning.logistic import expit
 from kgalign.aligning.problem import Problem
@@ -15,8 +16,10 @@ from kgalign.aligning.scoring import Term
 from kgalign.aligning.signals.attribute import AttributeSignal
 from kgalign.aligning.signals.crowding import CrowdingSignal
 from kgalign.aligning.signals.hierarchy import HierarchySignal
+from kgalign.aligning.signals.neighbours import NeighbourSignal
+from kgalign.aligning.stages import Stages
 from kgalign.aligning.threads import in_parallel
-from kgalign.data.graph import Ids, among, distinct_rows
+from kgalign.data.graph import Ids, among
 from kgalign.methods.base import Method, fit
 from kgalign.methods.runtime import Runtime
 
@@ -35,6 +38,10 @@ CLEARLY = 3  # nats above what a match needs
 TIED = 3.0  # nats
 DECOYS_SAY = 0.6  # in the confidence, where there are no names or values
 LISTED = 10
+LEARNED_ON = 50_000  # sources; with twice as many, the weights are learned on a sample
+BORNE_OUT = 0.99  # of the links
+LARGE_GRAPH = 50_000  # entities, from which `evidence` has fewer rounds to spare
+FEWER_ROUNDS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +49,8 @@ class Solution:
     """Candidate pairs with their terms and their confidence."""
 
     problem: Problem
+    sizes: tuple[int, int]
+    """How many sources and targets take part."""
     pairs: Ids
     """Distinct and sorted, with the seeds among them, of shape (n, 2)."""
     terms: list[Term]
@@ -58,10 +67,13 @@ class Solution:
     """The factor by which all confidences were lowered, since hidden seeds were not found again."""
 
     @classmethod
-    def of(cls, problem: Problem, pairs: Ids, terms: list[Term], examples: int) -> Self:
-        """Add up the terms, match, and measure the confidence."""
+    def of(
+        cls, problem: Problem, pairs: Ids, terms: list[Term], examples: int, sizes: tuple[int, int] | None = None
+    ) -> Self:
+        """Add up the terms, match, and measure the confidence. `sizes` are those of a sample of the entities."""
         many_to_one = problem.options.many_to_one
         source, target = problem.sides
+        sizes = sizes or (len(source.pool), len(target.pool))
         scores = scoring.total(terms, len(pairs))
         best = in_parallel(lambda ends, side: leaders(ends, scores, side.graph.size, 4), pairs.T, problem.sides)
         crowds = CrowdingSignal(scores, best, many_to_one)
@@ -77,10 +89,10 @@ class Solution:
             found = competition.decoys(side, ties[side], other.ancestors if other.is_schema else None)
             eased = found + crowds.reliefs[side][pairs[competition.links, side]]
             wrong.append(np.minimum(eased, scores[competition.links]))
-        decoys = Decoys(scores[competition.links], wrong, (len(source.pool), len(target.pool)))
+        decoys = Decoys(scores[competition.links], wrong, sizes)
         calibration = Calibration.of(decoys, float(np.interp(examples, *SPREADS)))
         confidence = shares(competition, calibration, many_to_one)
-        return cls(problem, pairs, terms, crowding, ties, competition, calibration, confidence, examples)
+        return cls(problem, sizes, pairs, terms, crowding, ties, competition, calibration, confidence, examples)
 
     def relearned(self) -> "Solution":
         """With the weights that best tell the sure links and the seeds from their rivals, if there are enough."""
@@ -91,7 +103,7 @@ class Solution:
         sure = np.flatnonzero(is_example & (self.confidence > SURE))
         # The best √n links have too few decoys above them to be judged, so they may all be coincidences. And the sure
         # links of two ontologies have equal names, which say nothing of how unequal ones compare.
-        unjudged = np.sqrt(2 * min(len(side.pool) for side in problem.sides))
+        unjudged = np.sqrt(2 * min(self.sizes))
         has_enough = len(sure) >= max(FEWEST_EXAMPLES, unjudged) and not problem.joins_schemas
         if not has_enough and len(problem.seeds) < FEWEST_EXAMPLES:
             return self
@@ -107,20 +119,83 @@ class Solution:
         examples = np.flatnonzero(is_example)
         if len(examples) < len(sure) + FEWEST_EXAMPLES:
             return self
-        return Solution.of(problem, pairs, scoring.learned(self.terms, examples, np.isin(examples, sure)), len(sure))
+        terms = scoring.learned(self.terms, examples, np.isin(examples, sure))
+        return Solution.of(problem, pairs, terms, len(sure), self.sizes)
+
+    def agreements(self) -> Iterator[tuple[Term, AttributeSignal, int, int]]:
+        """For each pair of attributes: its term, its signal, the links that have both, and those with equal values."""
+        is_link = self.confidence >= 0.5
+        for term in self.terms:
+            if isinstance(term.signal, AttributeSignal):
+                yield term, term.signal, int(term.is_known[is_link].sum()), int(term.feature("equal")[is_link].sum())
 
 
-def solve(problem: Problem, method: Method, runtime: Runtime) -> Solution:
-    """First by names and values alone and then, where both graphs have edges, with their structure."""
-    pairs = _with_seeds(problem, problem.candidates)
-    solution = Solution.of(problem, pairs, [Term.of(signal, pairs) for signal in problem.signals], examples=0)
-    for _ in range(ROUNDS):
-        solution = solution.relearned()
+def solve(problem: Problem, method: Callable[[], Method], runtime: Runtime, stage: Stages) -> Solution:
+    """First by names and values alone and then, where both graphs have edges, with their structure.
+
+    `method` gives `evidence` with its settings. Loading it takes longer than a small problem does, so that waits.
+    """
+    solution = _by_text(problem, stage)
     if problem.has_structure and problem.joins_schemas and problem.signals:
         solution = _with_hierarchy(solution)
+    elif problem.has_structure and (settled := _with_neighbours(solution)):
+        solution = settled
     elif problem.has_structure:
-        solution = _with_structure(solution, _propagated(solution, method, runtime), runtime.facts["trust"])
+        stage("Following the edges")
+        propagated = _propagated(solution, method(), runtime)
+        stage("Measuring confidence")
+        solution = _with_structure(solution, propagated, runtime.facts["trust"])
     return _doubting_the_unheard_of(solution)
+
+
+def _by_text(problem: Problem, stage: Stages) -> Solution:
+    """Score the candidates by names and values. A large problem learns its weights on a sample first."""
+    pairs = _with_seeds(problem, problem.candidates)
+    sample, sizes = (
+        _sample(pairs) if len(problem.sides[0].pool) >= 2 * LEARNED_ON and problem.signals else (pairs, None)
+    )
+    stage("Comparing")
+    solution = Solution.of(
+        problem, sample, in_parallel(lambda signal: Term.of(signal, sample), problem.signals), 0, sizes
+    )
+    for _ in range(ROUNDS):
+        solution = solution.relearned()
+    if sample is pairs:
+        return solution
+    stage("Comparing", 0.5)
+    return Solution.of(problem, pairs, in_parallel(lambda term: term.on(pairs), solution.terms), solution.examples)
+
+
+def _sample(pairs: Ids) -> tuple[Ids, tuple[int, int]]:
+    """The pairs of the first sources and all rivals for their targets, and how many entities those have.
+
+    Entities are numbered at random, so the first are as good as any.
+    """
+    sources, targets = pairs.T
+    sample = pairs.compress(np.isin(targets, targets[sources < LEARNED_ON]), axis=0)
+    source_count, target_count = (np.count_nonzero(np.bincount(ends)) for ends in sample.T)
+    return sample, (int(source_count), int(target_count))
+
+
+def _with_neighbours(by_text: Solution) -> Solution | None:
+    """One look at the neighbours, where that is enough; or else None.
+
+    It is if every entity of the smaller graph has a link already, and the edges bear nearly all of those out. No
+    entity is then left for the matches to spread to.
+    """
+    problem = by_text.problem
+    links = by_text.competition.links
+    links = links[by_text.calibration(by_text.competition.scores[links]) > 0]
+    if (
+        not by_text.examples
+        or len(links) < by_text.sizes[0 if problem.options.many_to_one else np.argmin(by_text.sizes)]
+    ):
+        return None
+    signal = NeighbourSignal(problem.sides, problem.task, by_text.pairs, by_text.confidence)
+    term = Term.of(signal, by_text.pairs)
+    if np.mean(term.feature(signal.name)[links] > 0.5) < BORNE_OUT:
+        return None
+    return Solution.of(problem, by_text.pairs, [*by_text.terms, term], by_text.examples)
 
 
 def _with_hierarchy(by_text: Solution) -> Solution:
@@ -148,6 +223,8 @@ def _propagated(by_text: Solution, method: Method, runtime: Runtime) -> "Evidenc
     if is_clue.any():
         clues = csr_array((scores[is_clue], tuple(pairs[is_clue].T)), shape=(task.source.size, task.target.size))
         task = replace(task, clues=replace(task.clues, direct={"text": clues}))
+    if task.source.size > LARGE_GRAPH and "rounds" not in method.model_fields_set:
+        method = method.changed(rounds=FEWER_ROUNDS)
     if problem.options.many_to_one:
         task = replace(task, target_candidates=problem.sides[1].pool)
         method = method.changed(competition=0)
@@ -172,7 +249,7 @@ def _with_structure(by_text: Solution, propagated: "EvidenceScorer", trust: floa
     which = _looked_up(believed, beliefs, pairs)
     which[among(pairs, problem.task.seeds)] = 1
 
-    text_terms = [term.on(pairs) for term in by_text.terms]
+    text_terms = in_parallel(lambda term: term.on(pairs), by_text.terms)
     solution = by_text
     confidence = which
     weights = None
@@ -202,9 +279,10 @@ def _doubting_the_unheard_of(solution: Solution) -> Solution:
     confidence = solution.confidence.copy()
     for term in solution.terms:
         if isinstance(term.signal, AttributeSignal):
-            disagrees = term.feature("unlike") > 0
+            disagrees = term.feature("unlike")
             others = max(0, int(np.sum(disagrees & (solution.confidence > 0.5))) - 1)
-            confidence[disagrees] = confidence[disagrees].clip(max=(others + 1) / (others + 1.5))
+            cap = (others + 1) / (others + 1.5)
+            confidence[disagrees & (confidence > cap)] = cap
     return replace(solution, confidence=confidence)
 
 
@@ -215,4 +293,4 @@ def _looked_up(listed: Ids, values: np.ndarray, pairs: Ids) -> np.ndarray:
 
 
 def _with_seeds(problem: Problem, pairs: Ids) -> Ids:
-    return distinct_rows(np.concatenate([pairs[problem.allowed(pairs)], problem.task.seeds]))
+    return distinct_pairs(pairs.compress(problem.allowed(pairs), axis=0), problem.task.seeds)

@@ -14,6 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from anyascii import anyascii
 
+from kgalign.io.arrow import flags
+
 LONGEST = 600  # characters of a text that are compared
 MISSING = {"n/a", "#n/a", "null", "nan", "\\n"}
 TYPED = re.compile(r'"(.*)"(?:\^\^\S+|@[\w-]+)\s*\.?', re.DOTALL)
@@ -81,11 +83,6 @@ def plain_readings(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
         digits = pc.ascii_ltrim(pc.replace_substring(lower.filter(is_digits), "-", ""), "0")
         lower = pc.replace_with_mask(lower, pa.array(is_digits), pc.ascii_lpad(digits, 1, "0"))
     return lower, is_digits | (is_words & (lengths <= LONGEST))
-
-
-def flags(found: pa.Array) -> np.ndarray:
-    """Arrow's booleans as numpy's."""
-    return found.to_numpy(zero_copy_only=False)
 
 
 def _numbers(text: str) -> set[str]:

@@ -35,11 +35,9 @@ def lines(alignment: "Alignment") -> Iterator[str]:
 
 def _ties(solution: "Solution") -> Iterator[str]:
     links = solution.competition.links
-    sources, targets = (
-        solution.ties[:, links]
-        & (np.abs(solution.confidence[links] - 0.25) < 0.25)
-        & (solution.calibration(solution.competition.scores[links]) > 0)
-    ).sum(axis=1)
+    undecided = links[np.abs(solution.confidence[links] - 0.25) < 0.25]
+    is_strong = solution.calibration(solution.competition.scores[undecided]) > 0
+    sources, targets = solution.ties[:, undecided[is_strong]].sum(axis=1)
     if sources:
         yield f"Left undecided: {sources:,} sources fit two targets equally well. The target may have duplicates."
     if targets:
@@ -48,14 +46,14 @@ def _ties(solution: "Solution") -> Iterator[str]:
 
 
 def _findings(alignment: "Alignment") -> Iterator[str]:
-    table = alignment.best_pairs
+    least = alignment.options.min_confidence
+    table = alignment.pairs_from(least)
     counts = table["origin"].value_counts()
     if shared := counts.get("shared IRI"):
         yield f"Both graphs use the same IRI for {shared:,} entities. Each is linked to itself, and is no new link."
     if equal := counts.get("equal value"):
         yield f"Both tables have {equal:,} values in common. Each is linked to itself, and is no new link."
-    least = alignment.options.min_confidence
-    found = table.loc[(table["origin"] == "new") & (table["confidence"] >= least), "confidence"]
+    found = table.loc[table["origin"] == "new", "confidence"]
     if found.empty:
         has_nothing = not len(alignment.problem.task.seeds) and not alignment.problem.signals
         advice = " Without shared names or values, some seed links are needed." * has_nothing

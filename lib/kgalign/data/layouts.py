@@ -150,11 +150,17 @@ def _read_graph(folder: Path, layout: Layout, side: int) -> Graph:
 
 def numbered(heads: Labels, relations: Labels, tails: Labels, others: Labels, side: int) -> tuple[Graph, Ids]:
     """Graph 1 or 2 from triples of text and further entities, and the ids of those."""
-    # Sorted, so that the order of the rows does not matter; then shuffled, since ids and spelling give answers away.
     codes, labels = pd.factorize(np.concatenate([heads, tails, others]), sort=True)
+    return shuffled(codes, labels, *pd.factorize(relations, sort=True), side)
+
+
+def shuffled(codes: Ids, labels: Labels, relation_ids: Ids, relation_labels: Labels, side: int) -> tuple[Graph, Ids]:
+    """The same from numbers: `codes` has the places of the heads, tails and others among the sorted `labels`."""
+    # Sorted, so that the order of the rows does not matter; then shuffled, since ids and spelling give answers away.
     order = np.random.default_rng(side).permutation(len(labels))
-    head_ids, tail_ids, other_ids = np.split(np.argsort(order)[codes], [len(heads), 2 * len(heads)])
-    relation_ids, relation_labels = pd.factorize(relations, sort=True)
+    ids = np.empty_like(order)
+    ids[order] = np.arange(len(order))
+    head_ids, tail_ids, other_ids = np.split(ids[codes], [len(relation_ids), 2 * len(relation_ids)])
     triples = distinct_rows(np.stack([head_ids, relation_ids, tail_ids], axis=1))
     labels = labels[order]
     listed = pd.unique(np.stack([head_ids, tail_ids], axis=1).ravel())

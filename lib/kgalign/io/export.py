@@ -12,12 +12,15 @@ from urllib.parse import quote
 from xml.sax.saxutils import escape, quoteattr
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import yaml
 from pyoxigraph import NamedNode
 
 from kgalign.data.archives import split_at_file
 from kgalign.errors import KgalignError
 from kgalign.files import spreadsheet_safe
+from kgalign.io import arrow
 from kgalign.io.rdf import SAME_AS
 
 SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|(?:urn|mailto|tag):")
@@ -97,16 +100,28 @@ def unguarded(text: str) -> str:
 
 def _separated(table: pd.DataFrame, separator: str) -> str:
     """Quotes only where a reader needs them, so that a plain split gives the identifiers nearly always."""
-    needs_quotes = re.compile(r'^["#]|[\t\r\n]' if separator == "\t" else r'^#|[",;|\t\r\n]')
+    needs_quotes = r'^["#]|[\t\r\n]' if separator == "\t" else r'^#|[",;|\t\r\n]'
     header = list(table.columns)
     columns = []
     for _, column in table.items():
-        texts = list(map("{:.4f}".format if column.dtype.kind == "f" else str, column.tolist()))
-        quoted = {text: '"' + text.replace('"', '""') + '"' for text in set(texts) if needs_quotes.search(text)}
-        columns.append([quoted.get(text, text) for text in texts] if quoted else texts)
-        if any(re.search("[\r\n]", text) for text in quoted):
-            header[0] = f'"{table.columns[0]}"'  # tells our reader that the quotes are no part of the names
-    return "\n".join([*map(separator.join, [header, *zip(*columns, strict=True)]), ""])
+        texts = _texts(column)
+        if (is_odd := arrow.flags(pc.match_substring_regex(texts, needs_quotes))).any():
+            odd = texts.filter(is_odd).to_pylist()
+            quoted = pa.array(['"' + text.replace('"', '""') + '"' for text in odd], arrow.TEXT)
+            texts = pc.replace_with_mask(texts, pa.array(is_odd), quoted)
+            if any(re.search("[\r\n]", text) for text in odd):
+                header[0] = f'"{table.columns[0]}"'  # tells our reader that the quotes are no part of the names
+        columns.append(texts)
+    lines = pc.binary_join_element_wise(*columns, pa.scalar(separator, arrow.TEXT))
+    return "\n".join([separator.join(header), *lines.to_numpy(zero_copy_only=False), ""])
+
+
+def _texts(column: pd.Series) -> pa.Array:
+    """Floats have four decimals. Each distinct one is spelt once."""
+    if column.dtype.kind != "f":
+        return arrow.texts(column.astype(str)).combine_chunks()
+    places, distinct = pd.factorize(column.round(4), use_na_sentinel=False)
+    return pa.array([f"{number:.4f}" for number in distinct], arrow.TEXT).take(places)
 
 
 def _tsv(table: pd.DataFrame, sides: Sides) -> str:
@@ -114,7 +129,12 @@ def _tsv(table: pd.DataFrame, sides: Sides) -> str:
 
 
 def _csv(table: pd.DataFrame, sides: Sides) -> str:
-    return _separated(table.map(lambda value: guarded(value) if isinstance(value, str) else value), ",")
+    table = table.copy()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        is_odd = ~table[name].astype(str).str.match(r"\w")  # no formula starts with a letter or a digit
+        if is_odd.any():
+            table.loc[is_odd, name] = table.loc[is_odd, name].map(guarded)
+    return _separated(table, ",")
 
 
 def _iris(links: pd.DataFrame, sides: Sides) -> list[tuple[str, str, float]]:

@@ -9,14 +9,15 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from kgalign.data import layouts
-from kgalign.data.graph import Graph, Ids
+from kgalign.data.graph import Graph, Ids, Labels
 from kgalign.errors import KgalignError
-from kgalign.io import inputs, rdf, shapes
+from kgalign.io import arrow, inputs, rdf, shapes
 from kgalign.io.inputs import File
 from kgalign.io.shapes import Records
-from kgalign.io.tables import Table, read_table
+from kgalign.io.tables import Table, kept_rows, read_table
 
 Input: TypeAlias = str | Path | pd.DataFrame
 TYPES = {"type", "a", "isa", "instanceof", "p31"}
@@ -53,14 +54,26 @@ class UserGraph:
     """The bad lines that were left out."""
 
     @cached_property
+    def identifiers(self) -> pd.Series:
+        """The entities' names, as a column of text."""
+        return pd.Series(self.graph.names, dtype=str)
+
+    @cached_property
+    def attributes(self) -> list[str]:
+        """Those of the literals."""
+        return list(self.literals["attribute"].unique())
+
+    @cached_property
     def blank(self) -> np.ndarray:
         """For each entity, whether it is a blank node."""
-        return pd.Series(self.graph.names, dtype=str).str.startswith(rdf.BLANK).to_numpy() & (self.shape != "records")
+        return self.identifiers.str.startswith(rdf.BLANK).to_numpy() & (self.shape != "records")
 
     @cached_property
     def leaves(self) -> np.ndarray:
         """For each entity, whether it may be a mere value: in a table, a tail that is never a head and is no IRI."""
         is_leaf = np.full(self.graph.size, self.shape == "triples")
+        if self.shape != "triples":
+            return is_leaf
         is_leaf[self.graph.triples[:, 0]] = False
         is_leaf[self.literals["entity"]] = False
         is_leaf[is_leaf] = ["://" not in name for name in self.graph.names[is_leaf]]
@@ -69,6 +82,8 @@ class UserGraph:
     @cached_property
     def values(self) -> pd.DataFrame:
         """The literals, and the text of each leaf as a value of its heads."""
+        if not self.leaves.any():
+            return self.literals
         heads, relations, tails = self.graph.triples[self.leaves[self.graph.triples[:, 2]]].T
         leaves = _literals(heads, self.graph.relations[relations], self.graph.names[tails])
         return pd.concat([self.literals, leaves], ignore_index=True)
@@ -78,9 +93,11 @@ class UserGraph:
         """Rows of entity and the text of one of its types."""
         numbers = [n for n, relation in enumerate(self.graph.relations) if bare_name(relation) in TYPES]
         heads, _, tails = self.graph.triples[np.isin(self.graph.triples[:, 1], numbers)].T
-        attributes = [name for name in self.literals["attribute"].unique() if bare_name(name) in TYPES]
-        written = self.literals.loc[self.literals["attribute"].isin(attributes), ["entity", "text"]]
-        return pd.concat([pd.DataFrame({"entity": heads, "text": self.graph.names[tails]}), written])
+        attributes = [name for name in self.attributes if bare_name(name) in TYPES]
+        written = self.literals[self.literals["attribute"].isin(attributes)] if attributes else self.literals[:0]
+        return pd.concat(
+            [pd.DataFrame({"entity": heads, "text": self.graph.names[tails]}), written[["entity", "text"]]]
+        )
 
     @property
     def classes(self) -> list[str]:
@@ -199,7 +216,13 @@ def _attribute_triples(
     if not isinstance(parsed, Table):
         return parsed
     by_place = [] if parsed.find(shapes.TRIPLES) or parsed.width != 3 else [("1", "2", "3")]
-    return _statements(shapes.contents(parsed, [*columns, *by_place])).assign(literal=True)
+    found = shapes.contents(parsed, [*columns, *by_place])
+    if isinstance(found, Records):
+        values = found.values.items()
+        found = pd.concat(
+            pd.DataFrame({"head": found.identifiers, "relation": name, "tail": tail}) for name, tail in values
+        )
+    return found.assign(literal=True)
 
 
 def _read_folder(folder: Path, side: int, skipped: list[int] | None) -> list[pd.DataFrame | Records]:
@@ -215,32 +238,50 @@ def _read_folder(folder: Path, side: int, skipped: list[int] | None) -> list[pd.
     return [frame, _attribute_triples(path, (), skipped)] if path.exists() else [frame]
 
 
-def _statements(part: pd.DataFrame | Records) -> pd.DataFrame:
-    """Rows of head, relation, tail and literal. An empty tail is a missing value."""
-    if isinstance(part, Records):
-        values = part.values.items()
-        columns = [pd.DataFrame({"head": part.identifiers, "relation": name, "tail": tail}) for name, tail in values]
-        return pd.concat(columns).assign(literal=True)
-    return part if "literal" in part else part.assign(literal=part["tail"] == "")
-
-
 def _assembled(
     parts: Sequence[pd.DataFrame | Records], attributes: Collection[str], origin: str, side: int, is_marked: bool
 ) -> UserGraph:
-    frame = pd.concat(map(_statements, parts), ignore_index=True)
-    if frame.empty:
+    """The first part may be records. The others are triples, of which an empty tail is a missing value."""
+    records = parts[0] if isinstance(parts[0], Records) else None
+    frames = [part for part in parts if not isinstance(part, Records)] or [pd.DataFrame(columns=list(shapes.TRIPLES))]
+    frame = pd.concat(part if "literal" in part else part.assign(literal=part["tail"] == "") for part in frames)
+    identifiers = records.identifiers if records else frame["head"][:0]
+    if frame.empty and identifiers.empty:
         raise KgalignError(f"{origin} holds no triples or records, so there is nothing to align.")
     named = [name for name in frame["relation"].unique() if name in attributes or local_name(name) in attributes]
-    is_literal = frame["literal"].astype(bool) | frame["relation"].isin(named)
-    heads, relations, tails = (frame.loc[~is_literal, role].to_numpy(dtype=object) for role in shapes.TRIPLES)
+    is_literal = (frame["literal"].astype(bool) | frame["relation"].isin(named)).to_numpy()
+    edges = kept_rows(frame, ~is_literal)
     values = frame[is_literal]
-    owner_of_row, owners = pd.factorize(values["head"])
-    graph, owner_ids = layouts.numbered(heads, relations, tails, owners.to_numpy(dtype=object), side)
-    literals = _literals(owner_ids[owner_of_row], values["relation"].array, values["tail"].array)
-    literals = literals[literals["text"] != ""]
-    if isinstance(parts[0], Records):
-        return UserGraph(origin, graph, literals, "records", parts[0].id_column)
-    return UserGraph(origin, graph, literals.drop_duplicates(), "marked" if is_marked else "triples")
+
+    entities = _numbered(edges["head"], edges["tail"], values["head"], identifiers)
+    graph, owners = layouts.shuffled(*entities, *_numbered(edges["relation"]), side)
+    literals = _literals(owners[: len(values)], values["relation"].array, values["tail"].array)
+    literals = literals[literals["text"] != ""].reset_index(drop=True)
+    if records is None:
+        return UserGraph(origin, graph, literals.drop_duplicates(), "marked" if is_marked else "triples")
+    cells = _cells(records, owners[len(values) :])
+    literals = pd.concat([cells, literals], ignore_index=True) if len(literals) else cells
+    return UserGraph(origin, graph, literals, "records", records.id_column)
+
+
+def _numbered(*columns: pd.Series) -> tuple[Ids, Labels]:
+    """The place of each text among the distinct ones in their order, and those."""
+    codes, texts = arrow.encoded(arrow.texts(*columns))
+    places, distinct = arrow.ranked(texts)
+    return places[codes], distinct.to_numpy(zero_copy_only=False)
+
+
+def _cells(records: Records, entities: Ids) -> pd.DataFrame:
+    """The cells that are not empty, as literals, column after column."""
+    texts = arrow.texts(*(column for _, column in records.values.items()))
+    is_filled = arrow.flags(pc.not_equal(texts, "")).reshape(-1, len(entities))
+    places = np.arange(len(is_filled), dtype=np.int32).repeat(is_filled.sum(axis=1))
+    columns = {
+        "entity": np.concatenate([entities.compress(kept) for kept in is_filled]),
+        "attribute": pd.Categorical.from_codes(places, records.values.columns),
+        "text": texts.filter(is_filled.ravel()).to_pandas(),
+    }
+    return pd.DataFrame(columns, copy=False)
 
 
 def _literals(entities: Ids, attributes: Sequence[str] | np.ndarray, texts: Sequence[str] | np.ndarray) -> pd.DataFrame:

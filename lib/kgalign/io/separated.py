@@ -3,12 +3,19 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
+from threading import Lock
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from kgalign.errors import KgalignError
+from kgalign.io import arrow
 from kgalign.io.inputs import WAY_ON, File
 
 Row = tuple[int, tuple[str, ...]]
@@ -17,7 +24,58 @@ Row = tuple[int, tuple[str, ...]]
 SEPARATORS = "\t,;|"
 LOOK_AHEAD = 200  # lines in which the separator and the header are looked for
 LONGEST_LINE = 2**26
+BLOCK = 2**22  # bytes that Arrow reads at once; it gives up on a longer line
 QUOTED = re.compile(r'\s*"((?:[^"]|"")*+)"\s*')
+
+
+_ONE_AT_A_TIME = Lock()  # two graphs are read at once
+
+
+def even_columns(file: File, width: int) -> list[pa.ChunkedArray] | None:
+    """The columns of a file whose every line is a row of the same number of cells, or None for any other file.
+
+    Arrow reads those ten times as fast as `rows_of` does, and alike. What it might read otherwise is left to that:
+    comments, line breaks in cells, spaces before a quote, and all that is an error.
+    """
+    content = file.content
+    if b"\0" in content[: 2**16] or b"#" in content[:4] or (b"#" in content and re.search(rb"[\r\n]#", content)):
+        return None
+    try:
+        lines = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
+        start = list(islice(iter(lambda: lines.readline(BLOCK), ""), 2 * LOOK_AHEAD))
+        with _long_cells():
+            separator = _separator(start, width)
+            count = len(next(csv.reader(start, delimiter=separator), []))
+        if separator == " " or count < 2 or not _has_plain_quotes(content, separator):
+            return None
+        names = list(map(str, range(count)))
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(content),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=BLOCK, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, arrow.TEXT)),
+        ).columns
+    except (UnicodeDecodeError, csv.Error, pa.ArrowException):
+        return None
+
+
+def _has_plain_quotes(content: bytes, separator: str) -> bool:
+    """Whether each cell that starts with a quote is wholly quoted, and holds no tab or line break."""
+    if b'"' not in content:
+        return True
+    cell = rf'(?:"(?:[^"\t\r\n]|"")*"| *(?:[^\s"{separator}][^\r\n{separator}]*)?)'
+    text = pa.array([content.removeprefix(BOM_UTF8)], pa.large_binary())
+    return pc.match_substring_regex(text, rf"\A{cell}(?:[\r\n{separator}]{cell})*\z")[0].as_py()
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    with _ONE_AT_A_TIME:
+        limit = csv.field_size_limit(LONGEST_LINE)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(limit)  # it holds for the caller's whole process
 
 
 def rows_of(file: File, width: int, skipped: list[int] | None = None) -> list[Row]:
@@ -32,14 +90,11 @@ def rows_of(file: File, width: int, skipped: list[int] | None = None) -> list[Ro
         raise KgalignError(f"{file.origin} is not UTF-8 text. Save it as a UTF-8 TSV or CSV file.")
     _require_short_lines(file)
     lines = list(io.StringIO(file.text(), newline=""))
-    limit = csv.field_size_limit(LONGEST_LINE)
-    try:
+    with _long_cells():
         separator = _separator(lines, width)
         if separator == "\t":
             return _tab_separated(lines, file)
         return list(_quoted_rows(lines, separator, file.origin, skipped))
-    finally:
-        csv.field_size_limit(limit)  # it holds for the caller's whole process
 
 
 def _require_short_lines(file: File) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kgalign.errors import KgalignError
-from kgalign.io.tables import Table, plain_name
+from kgalign.io.arrow import GLANCE
+from kgalign.io.tables import Table, kept_rows, plain_name
 
 TRIPLES = {
     "head": "head subject source from src s h subj entity1? (head|subject|source|start)(id|entity) node1",
@@ -91,9 +92,11 @@ def _header(table: Table) -> int | None:
 
 def _is_apart(table: Table, position: int) -> bool:
     """Whether no cell of the row recurs in its column, but in copies of the whole row."""
-    same = (table.cells == table.cells.iloc[position]) & (table.cells != "")
-    count = same.sum(axis=1)
-    return table.is_labelled or bool(count.isin([0, count.iloc[position]]).all())
+    if table.is_labelled:
+        return True
+    is_named = (table.cells.iloc[position] != "").to_numpy()
+    recurring = table.cells_like(position)[is_named].sum(axis=0)
+    return bool(np.isin(recurring, [0, is_named.sum()]).all())
 
 
 def _has_odd_relation(table: Table, position: int) -> bool:
@@ -105,13 +108,11 @@ def _has_odd_relation(table: Table, position: int) -> bool:
 
 
 def _by_content(table: Table, header: int | None) -> pd.DataFrame | Records:
+    """What a table holds whose header, if it has one, is none of the usual ones for triples."""
     names = [] if header is None else table.first_rows[header][: table.width]
-    rows = table.cells.iloc[0 if header is None else header + 1 :, : table.width].drop_duplicates()
-    keys = [place for place, column in rows.items() if column.is_unique and (column != "").all()]
-    called_id = [place for place, name in enumerate(names) if plain_name(name) == "id"]
-    own_ids = called_id + [place for place, name in enumerate(names) if ID_NAME.search(name) and place in keys]
-    if header is not None and own_ids:
-        return _records(table, header, own_ids[0])
+    rows = table.cells.iloc[0 if header is None else header + 1 :, : table.width]
+    if header is not None and (own_id := _own_id(rows, names)) is not None:
+        return _records(table, header, own_id)
 
     described = f"{'its first row is' if header is None else 'its columns are'} {table.row_text(header or 0)}"
     ways_on = (
@@ -119,17 +120,35 @@ def _by_content(table: Table, header: int | None) -> pd.DataFrame | Records:
         "header, or as 1,2,3. Records need a header, and an edge list needs the header source, target."
     )
     if table.width == 3:
-        verdict = _are_triples(rows, 0 in keys, names)
+        verdict = _are_triples(rows.drop_duplicates(), _is_key(rows, 0), names)
         if verdict:
             return _triples(table, header, dict(zip(TRIPLES, range(3), strict=True)))
         if verdict is None:
             raise KgalignError(f"{table.origin} could be triples, records or an edge list: {described}. {ways_on}")
     if header is None:
         raise KgalignError(f"{table.origin} has {table.width} columns and no header: {described}. {ways_on}")
-    if not keys:
+    key = next((place for place in rows if _is_key(rows, place)), None)
+    if key is None:
         numbering = f"--id {ROW_NUMBER} numbers the records."
         raise KgalignError(f"No column of {table.origin} tells its rows apart: {described}. {ways_on} {numbering}")
-    return _records(table, header, keys[0])
+    return _records(table, header, key)
+
+
+def _own_id(rows: pd.DataFrame, names: Sequence[str]) -> int | None:
+    """The column that is called `id`, or else the first key with a name such as `customer_id`."""
+    for place, name in enumerate(names):
+        if plain_name(name) == "id":
+            return place
+    return next((place for place, name in enumerate(names) if ID_NAME.search(name) and _is_key(rows, place)), None)
+
+
+def _is_key(rows: pd.DataFrame, place: int) -> bool:
+    """Whether a column is never empty and tells the rows apart, copies of whole rows aside."""
+    for part in (rows.head(GLANCE), rows):  # most columns fail in their first rows
+        suspects = part[part[place].duplicated(keep=False)].drop_duplicates()
+        if (part[place] == "").any() or not suspects[place].is_unique:
+            return False
+    return True
 
 
 def _are_triples(rows: pd.DataFrame, first_is_key: bool, names: Sequence[str]) -> bool | None:
@@ -137,16 +156,20 @@ def _are_triples(rows: pd.DataFrame, first_is_key: bool, names: Sequence[str]) -
     has_record_names = bool(HEADER_WORDS & set(map(plain_name, names)))
     if len(rows) < ENOUGH_ROWS:
         return not has_record_names
-    distinct = rows.nunique()
-    if distinct[1] > distinct[2] and rows[1].drop_duplicates().isin(rows[0]).mean() > 0.5:
+    _, middles, lasts = rows.nunique()
+    if middles > lasts and rows[1].drop_duplicates().isin(rows[0]).mean() > 0.5:
         return None  # the second column holds nodes, as an edge list's does
-    has_relations = distinct[1] <= len(rows) / 2
+    has_relations = middles <= len(rows) / 2
+    is_like_triples = has_relations and not has_record_names
     if not first_is_key:
-        return not names or (has_relations and not has_record_names)
+        return not names or is_like_triples
     if names:
-        return None if has_relations and not has_record_names else False
-    digits = rows.apply(lambda column: column.str.contains(r"\d").mean())
-    is_like_records = np.ptp(digits) > 0.5 or distinct[2] < distinct[1] or rows[1].str.contains(" ").mean() > 0.8
+        return None if is_like_triples else False
+
+    # With no header and one row an entity, only the look of the columns is left.
+    with_digits = rows.apply(lambda column: column.str.contains(r"\d").mean())
+    has_phrases = rows[1].str.contains(" ").mean() > 0.8
+    is_like_records = np.ptp(with_digits) > 0.5 or lasts < middles or has_phrases
     return True if has_relations or not is_like_records else None
 
 
@@ -155,20 +178,30 @@ def _triples(table: Table, header: int | None, places: dict[str, int]) -> pd.Dat
     triples = pd.DataFrame({role: rows[places[role]] if role in places else ONLY_RELATION for role in TRIPLES})
     is_bad = (triples[["head", "relation"]] == "").any(axis=1)
     table.refuse(triples.index[is_bad], "the head or the relation is empty. A title needs a header below it.")
-    return triples[~is_bad]
+    return kept_rows(triples, ~is_bad.to_numpy())
 
 
 def _records(table: Table, header: int, id_place: int | None) -> Records:
     width = int(table.filled[header])
     rows = table.body(header, width).iloc[:, :width]
-    names = pd.Series([name or f"column {place + 1}" for place, name in enumerate(table.first_rows[header][:width])])
-    names[names.duplicated()] += " (column " + (names.index[names.duplicated()] + 1).astype(str) + ")"
-    rows = rows.set_axis(list(names), axis=1)
+    names = _column_names(table.first_rows[header][:width])
+    rows = rows.set_axis(names, axis=1)
     if id_place is None:
         return Records(pd.Series(range(1, len(rows) + 1), rows.index).astype(str), rows, ROW_NUMBER)
     name = names[id_place]
-    if not rows[name].is_unique:
-        rows = rows.drop_duplicates()
+    if not rows[name].is_unique or (rows[name] == "").any():
+        rows = _identified(table, rows.drop_duplicates(), name)
+    return Records(rows[name], rows, name)
+
+
+def _column_names(header: Sequence[str]) -> list[str]:
+    """A column without a name, or with that of an earlier one, is known by its place."""
+    names = [name or f"column {place}" for place, name in enumerate(header, 1)]
+    return [f"{name} (column {place + 1})" if name in names[:place] else name for place, name in enumerate(names)]
+
+
+def _identified(table: Table, rows: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The rows with an identifier of their own. The others are refused."""
     is_empty = rows[name] == ""
     table.refuse(rows.index[is_empty], f"the identifier in column '{name}' is empty.")
     is_repeated = rows[name].duplicated() & ~is_empty
@@ -177,5 +210,4 @@ def _records(table: Table, header: int, id_place: int | None) -> Records:
         first = (rows[name] == repeated).idxmax()
         problem = f"'{repeated}' in column '{name}' already identifies line {first}. --id names another column."
         table.refuse(rows.index[is_repeated], problem)
-    rows = rows[~is_empty & ~is_repeated]
-    return Records(rows[name], rows, name)
+    return rows[~is_empty & ~is_repeated]

@@ -9,20 +9,23 @@ from dataclasses import dataclass
 from datetime import datetime, time
 from functools import cached_property
 from io import BytesIO
+from threading import Lock
 from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgalign.data.archives import require_small_enough
 from kgalign.data.graph import Ids
 from kgalign.errors import KgalignError, lookup
-from kgalign.io import inputs
+from kgalign.io import arrow, inputs
 from kgalign.io.inputs import File
-from kgalign.io.separated import LOOK_AHEAD, Row, rows_of
+from kgalign.io.separated import LOOK_AHEAD, Row, even_columns, rows_of
 
 MOST_CELLS = 10**9
+_ONE_AT_A_TIME = Lock()  # two graphs are read at once, and the filter of warnings is the whole process's
 
 
 def plain_name(name: str) -> str:
@@ -32,11 +35,6 @@ def plain_name(name: str) -> str:
     'startid'
     """
     return re.sub(r"[\W_]+", "", name.casefold()) or name
-
-
-def arrow_texts(column: pd.Series) -> pa.ChunkedArray:
-    """A column of text as Arrow has it, without a copy where pandas keeps it so."""
-    return pa.table({"text": pa.array(column, pa.large_string())})["text"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,15 +68,35 @@ class Table:
         return cls(origin, pd.DataFrame(dict(enumerate(texts))), counts, filled, skipped=skipped)
 
     @classmethod
+    def of_columns(cls, columns: Sequence[pa.ChunkedArray], origin: str, skipped: list[int] | None = None) -> Self:
+        """From columns of text with a row for every line. It gives what `of_rows` would."""
+        columns = [pc.utf8_trim_whitespace(column) for column in columns]
+        filled = np.zeros(len(columns[0]), dtype=np.int64)
+        for count, column in enumerate(columns, 1):
+            np.putmask(filled, pc.binary_length(column).to_numpy() > 0, count)
+        is_kept = filled > 0
+        filled = filled[is_kept]
+        width = max(3, filled[:LOOK_AHEAD].max(initial=0))
+        cells = pd.DataFrame({place: column.to_pandas() for place, column in enumerate(columns[:width])}, copy=False)
+        cells.index += 1
+        if len(columns) < width:
+            cells[width - 1] = ""
+        return cls(origin, kept_rows(cells, is_kept), np.full(len(filled), len(columns)), filled, skipped=skipped)
+
+    @classmethod
     def of_frame(cls, frame: pd.DataFrame, origin: str) -> Self:
         """From a DataFrame. A named index is one more column."""
         inputs.require_few_enough(len(frame), origin)
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index()
         is_labelled = not isinstance(frame.columns, pd.RangeIndex)
-        columns = ([str(name)] * is_labelled + _as_text(column) for name, column in frame.items())
-        cells = pd.DataFrame(dict(enumerate(columns)), range(1 - is_labelled, len(frame) + 1), dtype=str)
-        cells = cells[(cells != "").any(axis=1)]
+        columns = (
+            pa.chunked_array([pa.array([str(name)] * is_labelled, arrow.TEXT), *_as_text(column).chunks]).to_pandas()
+            for name, column in frame.items()
+        )
+        cells = pd.DataFrame(dict(enumerate(columns)))
+        cells.index += 1 - is_labelled
+        cells = kept_rows(cells, (cells != "").any(axis=1).to_numpy())
         counts = np.full(len(cells), frame.shape[1])
         return cls(origin, cells, counts, counts, is_labelled)
 
@@ -138,6 +156,10 @@ class Table:
                 return True
         return False
 
+    def cells_like(self, position: int) -> np.ndarray:
+        """Which cells equal the one in this row of their column, of shape (columns, rows)."""
+        return np.array([(column == column.iloc[position]).to_numpy() for _, column in self.cells.items()])
+
     def body(self, header: int | None, least: int, width: int | None = None) -> pd.DataFrame:
         """The rows below a header, or all of them for None. What stands above a header is a title.
 
@@ -149,7 +171,7 @@ class Table:
         cells = self.cells
         is_data = np.arange(len(cells)) >= (0 if header is None else header + 1)
         if header is not None:
-            is_data &= (cells != cells.iloc[header]).any(axis=1).to_numpy()  # it recurs where files were joined
+            is_data &= self.cells_like(header).sum(axis=0) < cells.shape[1]  # it recurs where files were joined
         width = width or int(self.counts[header])
         is_comment = cells[0].str.startswith("#").to_numpy() & (self.filled < min(least, 3))
         is_data &= ~is_comment
@@ -161,7 +183,7 @@ class Table:
                 f"expected {width} cells, found {found}. A title or further columns need a header, "
                 "and a cell with a separator needs quotes.",
             )
-        return cells[is_data & ~is_bad]
+        return kept_rows(cells, is_data & ~is_bad)
 
     def refuse(self, lines: Sequence[int] | pd.Index, problem: str) -> None:
         """Raise the error for bad rows, or note them if they are to be skipped."""
@@ -177,11 +199,20 @@ class Table:
 
 def read_table(file: File, width: int, skipped: list[int] | None = None) -> Table:
     """The table in a file. `width` is the number of columns that is expected if spaces separate them."""
-    if file.format == inputs.TABLE:
-        return Table.of_rows(rows_of(file, width, skipped), file.origin, skipped)
     if file.format == "Parquet":
         return Table.of_frame(_read_parquet(file), file.origin)
-    return Table.of_rows(_read_workbook(file), file.origin, skipped)
+    if file.format != inputs.TABLE:
+        with _ONE_AT_A_TIME:
+            return Table.of_rows(_read_workbook(file), file.origin, skipped)
+    if columns := even_columns(file, width):
+        return Table.of_columns(columns, file.origin, skipped)
+    return Table.of_rows(rows_of(file, width, skipped), file.origin, skipped)
+
+
+def kept_rows(rows: pd.DataFrame, is_kept: np.ndarray) -> pd.DataFrame:
+    """Some of the rows. They are not copied if only the first few go."""
+    first = len(is_kept) - int(is_kept.sum())
+    return rows.iloc[first:] if is_kept[first:].all() else rows[is_kept]
 
 
 def _place(pattern: str, names: list[str]) -> int:
@@ -197,9 +228,11 @@ def _filled(cells: Sequence[str]) -> int:
     return count
 
 
-def _as_text(column: pd.Series) -> list[str]:
+def _as_text(column: pd.Series) -> pa.ChunkedArray:
+    if isinstance(column.dtype, pd.StringDtype):
+        return pc.utf8_trim_whitespace(arrow.texts(column)).fill_null("")
     cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-    return ["" if is_missing else _cell_text(cell) for cell, is_missing in cells]
+    return pa.chunked_array([["" if is_missing else _cell_text(cell) for cell, is_missing in cells]], arrow.TEXT)
 
 
 def _cell_text(cell: object) -> str:

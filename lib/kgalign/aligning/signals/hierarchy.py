@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kgalign.aligning.entities import ABOVE, Entities
 from kgalign.aligning.ontology import CLASS
 from kgalign.aligning.signals import Features, Signal
+from kgalign.aligning.signals.neighbours import trust_between, trusted_links
 from kgalign.data.graph import Ids
 
 
@@ -23,9 +23,7 @@ class HierarchySignal(Signal):
 
     def __init__(self, sides: tuple[Entities, Entities], pairs: Ids, confidence: np.ndarray) -> None:
         self.sides = sides
-        is_trusted = confidence > 0.05
-        shape = sides[0].graph.size, sides[1].graph.size
-        self.trusted = csr_array((confidence[is_trusted], tuple(pairs[is_trusted].T)), shape=shape)
+        self.trusted = trusted_links(sides, pairs, confidence)
         self.priors = {
             "parents": 1.8,
             "ancestors": 1.0,
@@ -44,14 +42,9 @@ class HierarchySignal(Signal):
             "domains": [side.edges({"domain"}) for side in self.sides],
             "ranges": [side.edges({"range"}) for side in self.sides],
         }
-        found = {name: self._linked(pairs, *step) for name, step in steps.items()}
+        found = {name: trust_between(pairs, one, self.trusted, other) for name, (one, other) in steps.items()}
         shared_kinds = self.sides[0].kinds[pairs[:, 0]] & self.sides[1].kinds[pairs[:, 1]]
         return found | {"is no class": (shared_kinds & CLASS == 0).astype(float)}
-
-    def _linked(self, pairs: Ids, source: csr_array, target: csr_array) -> np.ndarray:
-        """The trust in links between what the two ends lead to, up to 1."""
-        reached = (source @ self.trusted)[pairs[:, 0]]
-        return reached.multiply(target[pairs[:, 1]]).sum(axis=1).clip(max=1)
 
     def parts(self, pair: Ids, values: Mapping[str, float]) -> list[tuple]:
         return [(value, name if value < 0 else f"linked {name}") for name, value in values.items()]
