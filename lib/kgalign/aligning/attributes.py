@@ -61,6 +61,11 @@ class Attribute:
         owners, places = spread(self.starts[entities + 1] - self.starts[entities])
         return owners, self.starts[entities][owners] + places
 
+    def keyed(self, rows: np.ndarray, last: bool = False) -> tuple[Ids, Ids]:
+        """For some rows, the key of the value's first or `last` reading, and the entity."""
+        keys = self.texts.last_keys if last else self.texts.keys
+        return keys[self.values[rows]], self.entities[rows]
+
     def column_of(self, entities: Ids) -> Column:
         """The values of some entities, which are numbered afresh from 0."""
         owners, rows = self.rows_of(entities)
@@ -88,7 +93,7 @@ class Attribute:
         return self.texts.keys[self.values]
 
     @cached_property
-    def holders(self) -> Ids:
+    def holders(self) -> np.ndarray:
         """For each row, how many entities have that value."""
         keys = self.texts.identities[self.values] if self.texts.any_foreign else self.keys
         held = keys if self.is_single else np.unique(self.entities << 32 | keys) & 2**32 - 1
@@ -101,7 +106,7 @@ class Attribute:
         That is c − 1 for a value that c entities have. For one seen once it is Good and Turing's 2·N₂/N₁, where
         N_c counts the values seen c times: next to nothing in a column of keys, and near 1 among surnames.
         """
-        singles, doubles = (np.count_nonzero(self.holders == count) for count in (1, 2))
+        singles, doubles = (int(np.sum(self.holders == count)) for count in (1, 2))
         return np.maximum(self.holders - 1, min(1, (doubles + 0.1) / max(1, singles)), dtype=np.float32)
 
 

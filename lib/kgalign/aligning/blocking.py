@@ -74,18 +74,15 @@ def by_keys(pairs: Sequence[tuple[Attribute, Attribute]], source_repeats: bool) 
         halves = in_parallel(_halves, pairs)
         rough = [[common[one], half] for one, other in permutations(range(len(pairs)), 2) for half in halves[other]]
         keys += rough[:affordable]
-    found = in_parallel(lambda key: sharing(*map(_keyed, zip(*key, strict=True)), most), keys)
+    found = in_parallel(lambda key: sharing(_keyed(key, side=0), _keyed(key, side=1), most), keys)
     return np.concatenate([no_links(), *found])
 
 
 def _field(pair: Sequence[Attribute], keys: Sequence[Ids]) -> Field:
     """From a key for each row of the two attributes."""
-    return Field(
-        *(
-            np.where(side.is_held, own.take(side.starts[:-1], mode="clip"), -1)
-            for side, own in zip(pair, keys, strict=True)
-        )
-    )
+    # An entity without a value gets the next one's at first.
+    firsts = (own.take(side.starts[:-1], mode="clip") for side, own in zip(pair, keys, strict=True))
+    return Field(*(np.where(side.is_held, first, -1) for side, first in zip(pair, firsts, strict=True)))
 
 
 def _common(field: Field, most: tuple[int, int]) -> Field:
@@ -107,8 +104,9 @@ def _halves(pair: Sequence[Attribute]) -> list[Field]:
     return [_field(pair, np.split(keys, [len(pair[0].values)])) for keys in numbers]
 
 
-def _keyed(parts: Sequence[Ids]) -> Keyed:
-    """One key of all its parts, for the entities of one side that have them all."""
+def _keyed(fields: Sequence[Field], side: int) -> Keyed:
+    """One key of all the fields, for the entities of one side that have them all."""
+    parts = [field[side] for field in fields]
     entities = np.flatnonzero(np.logical_and.reduce([part >= 0 for part in parts]))
     keys = parts[0][entities]
     for part in parts[1:]:

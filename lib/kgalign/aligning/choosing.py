@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import pyarrow.compute as pc
 
 from kgalign.aligning import identifiers, pairing
-from kgalign.aligning.attributes import Attribute
+from kgalign.aligning.attributes import Attribute, Column, attributes_of, columns_of
 from kgalign.aligning.blocking import by_keys
 from kgalign.aligning.comparisons import Comparison, suited_to
 from kgalign.aligning.entities import NAME, SERIAL, Entities, is_name
-from kgalign.aligning.fields import short_fields
+from kgalign.aligning.fields import LARGE, short_fields
 from kgalign.aligning.options import Options
 from kgalign.aligning.signals import Signal
 from kgalign.aligning.signals.attribute import AttributeSignal
@@ -20,8 +21,10 @@ from kgalign.aligning.signals.meaning import MeaningSignal
 from kgalign.aligning.spelling import are_serial
 from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids, Task, no_links
+from kgalign.io.arrow import flags
 
 MOST_ATTRIBUTES = 60  # of each graph are paired; the rarer ones count in the whole description alone
+ENDING = 2  # characters
 PROPOSALS = 300_000  # from each search, at 2 to 10 for an entity
 
 
@@ -38,13 +41,27 @@ class Choice:
     """The counters and identifiers that nothing bore out."""
 
 
+def spelt_attributes(sides: Sequence[Entities], options: Options) -> list[dict[str, Attribute]]:
+    """Each graph's attributes by name. Large graphs do without identifiers that a sample shows to be private."""
+    columns = in_parallel(lambda side: columns_of(side.values, side.graph.size), sides)
+    ids = [each for side, own in zip(sides, columns, strict=True) for each in own if each.name == _id_name(side)]
+    if sum(side.graph.size for side in sides) >= LARGE and not options.must_agree:
+        # Values that end as some identifier does are a sample in which equal ones still meet.
+        endings = {each.written[0].as_py()[-ENDING:] for each in ids if len(each.written)}
+        sample = attributes_of([in_parallel(lambda each: _ending_in(each, endings), own) for own in columns])
+        private = _private_ids(sample, sides)
+        columns = [[each for each in own if each.name != name] for own, name in zip(columns, private, strict=True)]
+    return attributes_of(columns)
+
+
 def choose_signals(
     sides: Sequence[Entities], attributes: Sequence[dict[str, Attribute]], task: Task, options: Options
 ) -> Choice:
     """Find anchors, pair the attributes on those, and admit the counters that hold up."""
-    wanted = [
-        [each for each in side if options.uses(_family(each))] for side in _without_private_ids(attributes, sides)
-    ]
+    wanted = []
+    for side, private in zip(attributes, _private_ids(attributes, sides), strict=True):
+        listed = [each for each in side.values() if each.name != private and options.uses(_family(each))]
+        wanted.append(sorted(listed, key=lambda each: -len(each.values)))
     counters = {each for side in wanted for each in side if identifiers.is_counter(each)}
     source, target = ([each for each in side if each not in counters] for side in wanted)
     distrusted = []
@@ -90,20 +107,28 @@ def choose_signals(
     return Choice(signals, candidates, anchors, distrusted)
 
 
-def _without_private_ids(
-    attributes: Sequence[dict[str, Attribute]], sides: Sequence[Entities]
-) -> list[list[Attribute]]:
-    """Each graph's attributes, the commonest first, less its entities' own codes if the other lacks them."""
-    kept = []
+def _id_name(side: Entities) -> str:
+    return side.user.id_column or SERIAL
+
+
+def _private_ids(attributes: Sequence[dict[str, Attribute]], sides: Sequence[Entities]) -> list[str | None]:
+    """For each graph, the attribute that holds its entities' own codes, if the other graph lacks those."""
+    found: list[str | None] = []
     for own, other, side in zip(attributes, attributes[::-1], sides, strict=True):
-        ids = own.get(side.user.id_column or SERIAL)
+        ids = own.get(_id_name(side))
         are_codes = ids and np.mean(are_serial(ids.texts.written.take(ids.values[:1000]).to_pylist())) > 0.5
-        is_private = (
-            ids and are_codes and not any(np.isin(ids.keys, each.keys).mean() > 0.001 for each in other.values())
-        )
-        listed = [each for each in own.values() if not (is_private and each is ids)]
-        kept.append(sorted(listed, key=lambda each: -len(each.values)))
-    return kept
+        are_shared = ids and any(np.isin(ids.keys, each.keys).mean() > 0.001 for each in other.values())
+        found.append(_id_name(side) if are_codes and not are_shared else None)
+    return found
+
+
+def _ending_in(column: Column, endings: set[str]) -> Column:
+    is_kept = np.zeros(len(column.entities), dtype=bool)
+    for ending in {spelt for ending in endings for spelt in (ending, ending.lower(), ending.upper())}:
+        is_kept |= flags(pc.ends_with(column.written, ending))
+    rows = np.flatnonzero(is_kept)
+    kinds = column.is_synonym[rows], column.is_identifier[rows]
+    return Column(column.name, column.entities[rows], column.written.filter(is_kept), *kinds, column.size)
 
 
 def _without_identifiers(attributes: Sequence[Attribute]) -> list[Attribute]:

@@ -73,12 +73,11 @@ def _anchors(source: Sequence[Attribute], target: Sequence[Attribute], task: Tas
     for side, ends in zip((source, target), pairs.T, strict=True):
         owned = [(each, *each.rows_of(ends)) for each in side]
         held.append(np.concatenate([owners << 32 | each.keys[rows] for each, owners, rows in owned]))
-    return pairs[np.bincount(np.intersect1d(*held) >> 32, minlength=len(pairs)) >= 2]
+    return pairs[np.bincount(np.intersect1d(held[0], held[1]) >> 32, minlength=len(pairs)) >= 2]
 
 
 def _keyed(attributes: Sequence[Attribute], rows: Sequence[Ids]) -> tuple[Ids, Ids]:
-    keys = [each.keys[own] for each, own in zip(attributes, rows, strict=True)]
-    entities = [each.entities[own] for each, own in zip(attributes, rows, strict=True)]
+    keys, entities = zip(*map(Attribute.keyed, attributes, rows), strict=True)
     return np.concatenate(keys), np.concatenate(entities)
 
 

@@ -31,8 +31,7 @@ def is_counter(attribute: Attribute) -> bool:
 
 def nominations(source: Attribute, target: Attribute) -> Ids:
     """The pairs (n, 2) that have an equal value which no other entity has."""
-    source, target = (side.where(side.holders == 1) for side in (source, target))
-    return distinct_rows(sharing((source.keys, source.entities), (target.keys, target.entities)))
+    return distinct_rows(sharing(source.keyed(source.holders == 1), target.keyed(target.holders == 1)))
 
 
 def are_keys(source: Attribute, target: Attribute, sides: Sequence[Entities], task: Task, anchors: Ids) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kgalign.aligning import identifiers
-from kgalign.aligning.attributes import Attribute, attributes_of, columns_of, row_pairs
-from kgalign.aligning.choosing import choose_signals
+from kgalign.aligning.attributes import Attribute, row_pairs
+from kgalign.aligning.choosing import choose_signals, spelt_attributes
 from kgalign.aligning.entities import NAME, Entities, is_name, leaves_are_values
 from kgalign.aligning.ontology import Ontology
 from kgalign.aligning.options import Options
@@ -88,7 +88,7 @@ def problem_of(graphs: tuple[UserGraph, UserGraph], seeds: Ids, rejected: Ids, o
     without_leaves = reads_text and leaves_are_values(ontologies, has_seeds=len(seeds) > 0)
     sides = Entities.of(ontologies[0], without_leaves), Entities.of(ontologies[1], without_leaves)
     task = _task(sides, seeds, rejected)
-    attributes = attributes_of([columns_of(side.values, side.graph.size) for side in sides])
+    attributes = spelt_attributes(sides, options)
     choice = choose_signals(sides, attributes, task, options)
     shared = _shared_iris(sides, task, choice.anchors) if options.uses("names") else no_links()
     must_agree = [_must_agree(name, attributes, choice.signals) for name in options.must_agree]

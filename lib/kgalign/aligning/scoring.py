@@ -34,16 +34,14 @@ class Term:
         """The term for these pairs, with the signal's prior weights unless others are given."""
         is_known = signal.knows(pairs)
         found = signal.features(pairs.T.compress(is_known, axis=1).T)
-        features = {
-            name: found[name] if found[name].dtype == bool else np.float32(found[name]) for name in signal.priors
-        }
+        features = {name: _small(found[name]) for name in signal.priors}
         return cls(signal, np.zeros(0), is_known, features, np.zeros(0)).weighted(weights)
 
     def weighted(self, weights: np.ndarray | None = None) -> Self:
         """The same features under other weights, or under the signal's priors."""
         weights = np.array(list(self.signal.priors.values())) if weights is None else weights
         total = np.zeros(self.is_known.sum(), np.float32)
-        for weight, feature in zip(np.float32(weights), self.features.values(), strict=True):
+        for weight, feature in zip(weights.astype(np.float32), self.features.values(), strict=True):
             total += weight * feature
         return replace(self, weights=weights, values=self._spread(total))
 
@@ -76,6 +74,10 @@ class Term:
         found = np.zeros(len(self.is_known), of_known.dtype)
         found[np.flatnonzero(self.is_known)] = of_known
         return found
+
+
+def _small(feature: np.ndarray) -> np.ndarray:
+    return feature if feature.dtype == bool else feature.astype(np.float32, copy=False)
 
 
 def total(terms: Sequence[Term], count: int) -> np.ndarray:

@@ -26,11 +26,15 @@ GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:[, '_]\d{3})+(?:\.\d+)?")
 CONTINENTAL = re.compile(r"[+-]?(?:[1-9]\d{0,2}(?:[. ]\d{3})+|\d+)(?:,\d+)?")
 TELEPHONE = re.compile(r"(?!\d+(?:\.\d+){3}$)[\s()+./-]*(?:\d[\s()./-]*){7,}")
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-# What may give lower-case letters, digits and spaces another reading than themselves: a number, a date or a gap.
-_MONTH = "|".join(MONTHS)
-NOT_PLAIN = (
-    rf"^(eur|gbp|usd)?[\d e]*(eur|gbp|usd)?$|({_MONTH}).*\d{{4}}|\d{{4}}.*({_MONTH})|^(null|nan)$|\d \d|^ | $|  "
+NOT_PLAIN = "|".join(
+    [
+        r"^(eur|gbp|usd)?[\d e]*(eur|gbp|usd)?$",  # a number
+        rf"({'|'.join(MONTHS)}).*\d{{4}}|\d{{4}}.*({'|'.join(MONTHS)})",  # a date with its month's name
+        r"^\D*(\d{4}\D+\d\d?\D+\d\d?|\d\d?\D+\d\d?\D+\d{4})\D*$",  # or without
+        r"^(null|nan)$|\d \d|^ | $|  ",
+    ]
 )
+"""What may give lower-case letters, digits and spaces another reading than themselves."""
 DASHED_DIGITS = r"^(\d{4}-\d\d-\d\d|\d{3}-\d{3}-\d{4})$"
 NAMESPACE = re.compile(r".*[/#](?=.)|[\w.-]+:(?=\S)")
 DIGITS = re.compile(r"\d+")
@@ -107,8 +111,6 @@ def _dates(text: str) -> set[str]:
     if len(words) == 1 and words[0][:3] in MONTHS:
         year, day = sorted((part for part in parts if not part.isalpha()), key=len, reverse=True)
         orders = [(year, str(MONTHS.index(words[0][:3]) + 1), day)]
-    elif re.search("[a-z]", day_part):  # a code
-        return set()
     else:
         first, second, third = parts
         orders = [(first, second, third), (third, second, first), (third, first, second)]

@@ -9,10 +9,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgalign.data import layouts
-from kgalign.data.graph import Graph, Ids, Labels
+from kgalign.data.graph import Graph, Ids
 from kgalign.errors import KgalignError
 from kgalign.io import arrow, inputs, rdf, shapes
 from kgalign.io.inputs import File
@@ -44,6 +45,8 @@ class UserGraph:
     origin: str
     graph: Graph
     """The entities and the triples between them. Its names are the user's identifiers."""
+    identifiers: pd.Series
+    """Those names again, as a column of text."""
     literals: pd.DataFrame
     """Rows of entity, attribute and text."""
     shape: Literal["marked", "triples", "records"]
@@ -52,11 +55,6 @@ class UserGraph:
     """The column that identifies records."""
     skipped: list[int] = field(default_factory=list)
     """The bad lines that were left out."""
-
-    @cached_property
-    def identifiers(self) -> pd.Series:
-        """The entities' names, as a column of text."""
-        return pd.Series(self.graph.names, dtype=str)
 
     @cached_property
     def attributes(self) -> list[str]:
@@ -253,22 +251,26 @@ def _assembled(
     edges = kept_rows(frame, ~is_literal)
     values = frame[is_literal]
 
-    entities = _numbered(edges["head"], edges["tail"], values["head"], identifiers)
-    graph, owners = layouts.shuffled(*entities, *_numbered(edges["relation"]), side)
+    codes, names = _numbered(edges["head"], edges["tail"], values["head"], identifiers)
+    relation_ids, relations = _numbered(edges["relation"])
+    graph, owners = layouts.shuffled(codes, np.arange(len(names)), relation_ids, np.array(relations, object), side)
+    names = names.take(graph.labels)
+    labels = np.array(names, object)
+    graph = replace(graph, labels=labels, names=labels)
     literals = _literals(owners[: len(values)], values["relation"].array, values["tail"].array)
     literals = literals[literals["text"] != ""].reset_index(drop=True)
     if records is None:
-        return UserGraph(origin, graph, literals.drop_duplicates(), "marked" if is_marked else "triples")
+        return UserGraph(origin, graph, names.to_pandas(), literals.drop_duplicates(), "marked" if is_marked else "triples")
     cells = _cells(records, owners[len(values) :])
     literals = pd.concat([cells, literals], ignore_index=True) if len(literals) else cells
-    return UserGraph(origin, graph, literals, "records", records.id_column)
+    return UserGraph(origin, graph, names.to_pandas(), literals, "records", records.id_column)
 
 
-def _numbered(*columns: pd.Series) -> tuple[Ids, Labels]:
+def _numbered(*columns: pd.Series) -> tuple[Ids, pa.Array]:
     """The place of each text among the distinct ones in their order, and those."""
     codes, texts = arrow.encoded(arrow.texts(*columns))
     places, distinct = arrow.ranked(texts)
-    return places[codes], distinct.to_numpy(zero_copy_only=False)
+    return places[codes], distinct
 
 
 def _cells(records: Records, entities: Ids) -> pd.DataFrame:

@@ -42,7 +42,7 @@ def winners(sources: Ids, targets: Ids, scores: Scores, rounds: int | None = Non
             break
         has_won[free[won]] = is_taken[0, sources[won]] = is_taken[1, targets[won]] = True
         left = np.flatnonzero(~(is_taken[0].take(sources) | is_taken[1].take(targets)))
-        free, sources, targets, scores = (column[left] for column in (free, sources, targets, scores))
+        free, sources, targets, scores = free[left], sources[left], targets[left], scores[left]
     return np.flatnonzero(has_won)
 
 

@@ -53,14 +53,9 @@ class AttributeSignal(Signal):
         """The holders of equal rare values and, where values are mostly distinct texts, of the nearest ones."""
         source = self.source
         target = self.target
-        rare = (
-            source.where((source.holders <= MOST_HOLDERS) | self.source_repeats),
-            target.where(target.holders <= MOST_HOLDERS),
-        )
-        found = [
-            sharing(*((keys[side.values], side.entities) for side in rare))
-            for keys in (self.texts.keys, self.texts.last_keys)
-        ]  # type: ignore[arg-type]
+        rare_sources = (source.holders <= MOST_HOLDERS) | self.source_repeats
+        rare_targets = target.holders <= MOST_HOLDERS
+        found = [sharing(source.keyed(rare_sources, last), target.keyed(rare_targets, last)) for last in (False, True)]
 
         is_text = isinstance(self.comparison, comparisons.AsTexts)
         is_affordable = self.family == "names" or len(source.values) + len(target.values) < SEARCHED
