@@ -4,11 +4,15 @@ import ctypes
 import os
 import platform
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 M_TRIM_THRESHOLD = -1  # this and the next are from glibc's malloc.h
 M_MMAP_MAX = -4
+
+T = TypeVar("T")
 
 
 def thread_count() -> int:
@@ -35,3 +39,12 @@ def reused_memory() -> Iterator[None]:
         libc.mallopt(M_MMAP_MAX, 65536)
         libc.mallopt(M_TRIM_THRESHOLD, 2**26)
         libc.malloc_trim(0)
+
+
+def in_parallel(function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+    """`list(map(function, *arguments))`, on every core. Of several errors, that of the first call is raised.
+
+    It helps where numpy, pyarrow or a kernel does the work, since they let other threads run meanwhile.
+    """
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(function, *arguments))

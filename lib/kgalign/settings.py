@@ -5,6 +5,7 @@ A setting is described once, in the string below its field. `--help`, the manual
 
 import inspect
 import textwrap
+from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import yaml
@@ -20,6 +21,16 @@ ADDED = "added after the first release"
 
 At its default such a field is left out of a run's key, so that checkpoints and kept models are still found.
 """
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """Marks an added field whose default is a new behaviour, as `Annotated[bool, Earlier(False)]`.
+
+    `value` gives the earlier behaviour. A record that lacks the field counts as having that value.
+    """
+
+    value: Any
 
 
 def parsed(value: Any) -> Any:
@@ -106,12 +117,19 @@ class Settings(BaseModel):
         """Each setting's default, as a record stores it."""
         return cls.model_construct().model_dump(mode="json")
 
+    @classmethod
+    def assumed(cls) -> dict[str, Any]:
+        """What each setting counts as in a record that was written before it existed."""
+        marks = ((name, mark) for name, field in cls.model_fields.items() for mark in field.metadata)
+        return cls.defaults() | {name: mark.value for name, mark in marks if isinstance(mark, Earlier)}
+
     def identifying(self) -> dict[str, Any]:
-        """The settings that go into a run's key: all but the `ADDED` ones that are at their defaults."""
-        added = {name for name, field in type(self).model_fields.items() if ADDED in field.metadata}
-        defaults = self.defaults()
+        """The settings that go into a run's key: all but the added ones that keep the earlier behaviour."""
+        marks = ((name, mark) for name, field in type(self).model_fields.items() for mark in field.metadata)
+        added = {name for name, mark in marks if mark == ADDED or isinstance(mark, Earlier)}
+        assumed = self.assumed()
         values = self.model_dump(mode="json")
-        return {name: value for name, value in values.items() if name not in added or value != defaults[name]}
+        return {name: value for name, value in values.items() if name not in added or value != assumed[name]}
 
     def changed(self, **changes: Any) -> Self:
         """A copy with some settings changed, checked like a new one."""

@@ -15,9 +15,9 @@ from kgalign.aligning.options import Options
 from kgalign.aligning.problem import problem_of
 from kgalign.aligning.solving import solve
 from kgalign.aligning.stages import Stages
-from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids, among, distinct_rows, no_links
 from kgalign.errors import KgalignError, unknown
+from kgalign.host import in_parallel
 from kgalign.io import export
 from kgalign.io.graphs import Input, UserGraph, local_name, read_graph
 from kgalign.io.links import LinkInput, read_links

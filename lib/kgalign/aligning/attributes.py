@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from kgalign.aligning.texts import Texts
-from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids
+from kgalign.host import in_parallel
 from kgalign.io import arrow
 
 MOST_MERGED = 300_000  # texts; among more, one that several columns hold is spelt once for each

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from kgalign.aligning.attributes import Attribute, crossed
-from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids, no_links
+from kgalign.host import in_parallel
 
 ODD = 0x61C8864680B583EB  # multiplying by it stirs a number's low bits into its high ones
 MOST_FIELDS = 8  # the most telling ones make keys

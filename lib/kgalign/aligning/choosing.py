@@ -19,8 +19,8 @@ from kgalign.aligning.signals.attribute import AttributeSignal
 from kgalign.aligning.signals.description import DescriptionSignal
 from kgalign.aligning.signals.meaning import MeaningSignal
 from kgalign.aligning.spelling import are_serial
-from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids, Task, no_links
+from kgalign.host import in_parallel
 from kgalign.io.arrow import flags
 
 MOST_ATTRIBUTES = 60  # of each graph are paired; the rarer ones count in the whole description alone
@@ -124,7 +124,7 @@ def _private_ids(attributes: Sequence[dict[str, Attribute]], sides: Sequence[Ent
 
 def _ending_in(column: Column, endings: set[str]) -> Column:
     is_kept = np.zeros(len(column.entities), dtype=bool)
-    for ending in {spelt for ending in endings for spelt in (ending, ending.lower(), ending.upper())}:
+    for ending in {spelt for each in endings for spelt in (each, each.lower(), each.upper())}:
         is_kept |= flags(pc.ends_with(column.written, ending))
     rows = np.flatnonzero(is_kept)
     kinds = column.is_synonym[rows], column.is_identifier[rows]

@@ -16,9 +16,9 @@ from kgalign.aligning.options import Options
 from kgalign.aligning.signals import Signal
 from kgalign.aligning.signals.attribute import AttributeSignal
 from kgalign.aligning.spelling import are_serial, own_parts
-from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Clues, Ids, Task, no_links
 from kgalign.errors import unknown
+from kgalign.host import in_parallel
 from kgalign.io.export import SCHEME
 from kgalign.io.graphs import UserGraph, bare_name
 from kgalign.io.rdf import BASE

@@ -18,8 +18,8 @@ from kgalign.aligning.signals.crowding import CrowdingSignal
 from kgalign.aligning.signals.hierarchy import HierarchySignal
 from kgalign.aligning.signals.neighbours import NeighbourSignal
 from kgalign.aligning.stages import Stages
-from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids, among
+from kgalign.host import in_parallel
 from kgalign.methods.base import Method, fit
 from kgalign.methods.runtime import Runtime
 
@@ -223,7 +223,10 @@ def _propagated(by_text: Solution, method: Method, runtime: Runtime) -> "Evidenc
     if is_clue.any():
         clues = csr_array((scores[is_clue], tuple(pairs[is_clue].T)), shape=(task.source.size, task.target.size))
         task = replace(task, clues=replace(task.clues, direct={"text": clues}))
-    if task.source.size > LARGE_GRAPH and "rounds" not in method.model_fields_set:
+    given = method.model_fields_set
+    if "learned" not in given:
+        method = method.changed(learned=False)  # the weights are learned here, in a fraction of the time
+    if task.source.size > LARGE_GRAPH and "rounds" not in given:
         method = method.changed(rounds=FEWER_ROUNDS)
     if problem.options.many_to_one:
         task = replace(task, target_candidates=problem.sides[1].pool)

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from rapidfuzz.distance import Indel
 
 from kgalign.aligning import edits, spelling, vectors
-from kgalign.aligning.threads import in_parallel
 from kgalign.data.graph import Ids
+from kgalign.host import in_parallel
 
 PART = 2**17  # texts that a thread spells at once
 HASHED_PARTS = 8

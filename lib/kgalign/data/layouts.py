@@ -151,10 +151,13 @@ def _read_graph(folder: Path, layout: Layout, side: int) -> Graph:
 def numbered(heads: Labels, relations: Labels, tails: Labels, others: Labels, side: int) -> tuple[Graph, Ids]:
     """Graph 1 or 2 from triples of text and further entities, and the ids of those."""
     codes, labels = pd.factorize(np.concatenate([heads, tails, others]), sort=True)
-    return shuffled(codes, labels, *pd.factorize(relations, sort=True), side)
+    relation_ids, relation_labels = pd.factorize(relations, sort=True)
+    return shuffled(codes, labels, relation_ids, relation_labels, side)
 
 
-def shuffled(codes: Ids, labels: Labels, relation_ids: Ids, relation_labels: Labels, side: int) -> tuple[Graph, Ids]:
+def shuffled(
+    codes: Ids, labels: np.ndarray, relation_ids: Ids, relation_labels: Labels, side: int
+) -> tuple[Graph, Ids]:
     """The same from numbers: `codes` has the places of the heads, tails and others among the sorted `labels`."""
     # Sorted, so that the order of the rows does not matter; then shuffled, since ids and spelling give answers away.
     order = np.random.default_rng(side).permutation(len(labels))

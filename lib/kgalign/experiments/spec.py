@@ -67,12 +67,12 @@ class RunSpec:
         }
 
     def made(self, record: Record) -> bool:
-        """Whether `record` is of this run. A setting that it lacks did not exist yet, and counts at its default."""
+        """Whether `record` is of this run. A setting that it lacks did not exist yet, and is `assumed`."""
         identity = self.identity
         return (
             all(getattr(record, name) == identity[name] for name in ("seed", "fingerprint", "method", "revision"))
             and Protocol.defaults() | record.protocol == self.protocol.model_dump(mode="json")
-            and self.method.defaults() | record.settings == identity["settings"]
+            and self.method.assumed() | record.settings == identity["settings"]
         )
 
     @cached_property
@@ -103,5 +103,5 @@ def _is_builtin(method: object) -> bool:
 
 
 def settings_of(record: Record) -> dict[str, Any]:
-    """A record's settings, with those that its method has gained since at their defaults."""
-    return (method_class(record.method).defaults() if record.method in METHODS else {}) | record.settings
+    """A record's settings, with those that its method has gained since."""
+    return (method_class(record.method).assumed() if record.method in METHODS else {}) | record.settings

@@ -260,7 +260,9 @@ def _assembled(
     literals = _literals(owners[: len(values)], values["relation"].array, values["tail"].array)
     literals = literals[literals["text"] != ""].reset_index(drop=True)
     if records is None:
-        return UserGraph(origin, graph, names.to_pandas(), literals.drop_duplicates(), "marked" if is_marked else "triples")
+        return UserGraph(
+            origin, graph, names.to_pandas(), literals.drop_duplicates(), "marked" if is_marked else "triples"
+        )
     cells = _cells(records, owners[len(values) :])
     literals = pd.concat([cells, literals], ignore_index=True) if len(literals) else cells
     return UserGraph(origin, graph, names.to_pandas(), literals, "records", records.id_column)

@@ -46,6 +46,8 @@ class NeighbourSignal(Signal):
         from kgalign.aligning.signals.structure import StructureSignal
         from kgalign.methods.evidence.method import Evidence
         from kgalign.methods.evidence.propagation import Propagation
+        from kgalign.methods.evidence.structure import Structure
 
-        propagation = Propagation(Evidence(), self.task, self.pairs[:0], np.random.default_rng(0))
+        graphs = Structure.of(self.task.source), Structure.of(self.task.target)
+        propagation = Propagation(Evidence(), self.task, graphs, self.pairs[:0], np.random.default_rng(0))
         return StructureSignal(propagation, self.pairs, self.confidence).matched_relations()

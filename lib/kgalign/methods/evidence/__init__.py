@@ -2,7 +2,8 @@
 
 | Module | Job |
 |---|---|
-| `method`, `settings` | The schedule of rounds, and the confidence |
+| `method`, `settings`, `confidence` | The schedule of rounds, and how far its result can be trusted |
+| `learned` | The score that is learned from the seeds. The other modules make the plain one, on which it builds |
 | `propagation` | One round |
 | `terms` | A pair's score, as a sum of named terms |
 | `relations`, `gathering`, `proposing` | What the terms are made of: matched relations, neighbours, and profiles |

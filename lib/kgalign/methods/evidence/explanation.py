@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from html import escape
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ from kgalign.matching.scorers import ListScorer
 from kgalign.methods.evidence.propagation import Propagation
 from kgalign.methods.evidence.structure import Structure
 from kgalign.methods.evidence.terms import NEIGHBOURS, Round, values_of
+
+if TYPE_CHECKING:
+    from kgalign.methods.evidence.learned.score import LearnedScore
 
 COLUMNS = ["evidence", "signal", "source relation", "source neighbour", "target relation", "target neighbour"]
 THRESHOLD = "needed for any match"
@@ -55,6 +59,8 @@ class EvidenceScorer(ListScorer):
     """The result of `evidence`: each pair's confidence, and the last round, which explains it."""
 
     propagation: Propagation | None = None
+    learned: "LearnedScore | None" = None
+    """None where the plain score was used."""
 
     def matched_relations(self, least_weight: float = 0.05) -> pd.DataFrame:
         """Pairs of relations, by how many edges they share between matched entities."""
@@ -71,7 +77,10 @@ class EvidenceScorer(ListScorer):
         pair = (sources.item(), targets.item())
         rows = neighbour_rows(self.propagation, last, *pair)
         rows += [(values_of(term, sources, targets).item(), name) for name, term in last.other_terms.items()]
-        rows += [(-self.propagation.threshold, THRESHOLD)]
+        if self.learned:
+            rows = self.learned.rows(last, pair, rows)
+        else:
+            rows += [(-self.propagation.threshold, THRESHOLD)]
         is_seed = (task.seeds == pair).all(axis=1).any()
         confidence = 1.0 if is_seed else float(self.scores[(self.pairs == pair).all(axis=1)].sum())
         return Explanation(task.source.names[pair[0]], task.target.names[pair[1]], confidence, term_table(rows))

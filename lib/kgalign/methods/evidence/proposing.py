@@ -30,11 +30,15 @@ class Profiles:
     target: Bytes
     unit: float
 
-    def add_scores(self, name: str, sources: Ids, targets: ShortIds, scores: Floats) -> None:
-        """Add what the named profile gives each of the sources (n,) with each of its targets (n, k)."""
+    def add_scores(self, name: str, sources: Ids, targets: ShortIds, scores: Floats, against: str = "") -> None:
+        """Add what the named profile gives each of the sources (n,) with each of its targets (n, k).
+
+        With `against`, the targets are seen through that profile instead.
+        """
         width = self.source.shape[1] // len(PROFILE_NAMES)
         first = PROFILE_NAMES.index(name) * width
-        arguments = self.source, self.target, first, width, self.unit, sources, targets, scores
+        other_first = PROFILE_NAMES.index(against or name) * width
+        arguments = self.source, self.target, first, other_first, width, self.unit, sources, targets, scores
         in_threads(_add_products, len(sources), *arguments)
 
     def search(self, sources: Ids, targets: Ids, penalties: Floats, count: int) -> Ids:
@@ -148,6 +152,7 @@ def _add_products(
     source: Bytes,
     target: Bytes,
     first_column: int,
+    other_column: int,
     width: int,
     unit: float,
     sources: Ids,
@@ -158,7 +163,7 @@ def _add_products(
         own = source[sources[row], first_column : first_column + width]
         for place in range(targets.shape[1]):
             if targets[row, place] >= 0:
-                other = target[targets[row, place], first_column : first_column + width]
+                other = target[targets[row, place], other_column : other_column + width]
                 total = np.int32(0)
                 for column in range(width):
                     total = np.int32(total + np.int32(own[column]) * np.int32(other[column]))

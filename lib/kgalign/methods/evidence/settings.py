@@ -1,11 +1,15 @@
 """The settings of evidence propagation. One setting serves all data."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from kgalign.methods.base import Method
-from kgalign.settings import ProperShare
+from kgalign.settings import ADDED, Earlier, ProperShare
+
+Family = Literal[
+    "neighbours", "profiles", "degrees", "missing edges", "walks", "co-occurring relations", "co-occurring neighbours"
+]
 
 
 class EvidenceSettings(Method):
@@ -14,6 +18,19 @@ class EvidenceSettings(Method):
     name: ClassVar = "evidence"
     revision: ClassVar = 2
     uses_torch: ClassVar = False
+
+    learned: Annotated[bool, Earlier(False)] = True
+    """Whether the score is learned from the seeds, where there are enough. If not, the plain score is used."""
+    parts: Annotated[int, Field(ge=2), ADDED] = 3
+    """The seeds are cut into this many parts, and each is hidden in turn to learn from."""
+    outsiders: Annotated[bool, ADDED] = True
+    """Whether the learned score matches the entities outside the pool among themselves, for their evidence."""
+    left_out: Annotated[Family | None, ADDED] = None
+    """A family of features that the learned score does without."""
+    hidden_units: Annotated[NonNegativeInt, ADDED] = 64
+    """The width of the learner's hidden layer. With 0 it is linear."""
+    finishing_rounds: Annotated[PositiveInt, ADDED] = 4
+    """Rounds under the learned score."""
 
     rounds: Annotated[int, Field(ge=4)] = 12
     """The least number of rounds. More follow while the matches still spread."""
