@@ -1,5 +1,7 @@
 """The `kgalign` command: argument parsing and nothing else. Imports are late, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -236,6 +238,8 @@ def evaluate(
 
 def main() -> None:
     """Run the command. An error that the user can put right is printed without a traceback."""
+    gc.set_threshold(200_000)  # imports make many objects, and looking them over is a fifth of a short command
+    atexit.register(gc.freeze)  # nor need they be looked over at the end
     try:
         app()
     except (KgalignError, OSError) as error:

@@ -111,7 +111,6 @@ def test_profiles_of_a_copied_graph_propose_each_entitys_copy(small_task):
 @pytest.mark.parametrize("in_bytes", [True, False])
 def test_profile_scores_and_search_agree_with_the_dense_product(monkeypatch, in_bytes):
     monkeypatch.setattr(proposing, "get_host_cpu_features", lambda: {"avx512vnni": in_bytes})
-    monkeypatch.setattr(proposing, "SMALL_SEARCH", 0)
     monkeypatch.setattr(proposing, "BLOCK_CELLS", 1)
     rng = np.random.default_rng(0)
     found = Profiles(*rng.integers(-127, 128, (2, 150, 40), dtype=np.int8), unit=1e-4)

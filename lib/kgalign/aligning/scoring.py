@@ -120,6 +120,8 @@ def learned(terms: Sequence[Term], examples: Ids, is_link: np.ndarray) -> list[T
     stiffness = copies * (sizes / PRIOR_SPREAD) ** 2
     stiffness[-intercepts:] = 1e-2  # they are free
     start = np.zeros(len(priors))
+    if copies > 1:  # one copy leads most of the way, at a fraction of the cost
+        start = regression(features[: len(examples)], is_link, priors, stiffness / copies, start)
     weights = regression(features, np.tile(is_link, copies), priors, stiffness, start)
     parts = np.split(weights, np.cumsum([len(term.weights) for term in terms]))
     return [term.weighted(part) for term, part in zip(terms, parts, strict=False)]

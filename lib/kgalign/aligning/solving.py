@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -40,7 +40,7 @@ DECOYS_SAY = 0.6  # in the confidence, where there are no names or values
 LISTED = 10
 LEARNED_ON = 50_000  # sources; with twice as many, the weights are learned on a sample
 BORNE_OUT = 0.99  # of the links
-LARGE_GRAPH = 50_000  # entities, from which `evidence` has fewer rounds to spare
+LARGE_GRAPH = 50_000  # entities, from which `evidence` has fewer rounds and shorter lists
 FEWER_ROUNDS = 6
 
 
@@ -207,7 +207,7 @@ def _with_hierarchy(by_text: Solution) -> Solution:
     return solution
 
 
-def _propagated(by_text: Solution, method: Method, runtime: Runtime) -> "EvidenceScorer":
+def _propagated(by_text: Solution, method: Any, runtime: Runtime) -> "EvidenceScorer":
     """Run `evidence`, with names and values as its clues.
 
     They have their prior weights here. Those were not learned from the links that text alone makes sure, and so
@@ -226,8 +226,8 @@ def _propagated(by_text: Solution, method: Method, runtime: Runtime) -> "Evidenc
     given = method.model_fields_set
     if "learned" not in given:
         method = method.changed(learned=False)  # the weights are learned here, in a fraction of the time
-    if task.source.size > LARGE_GRAPH and "rounds" not in given:
-        method = method.changed(rounds=FEWER_ROUNDS)
+    if task.source.size > LARGE_GRAPH and not given & {"rounds", "beliefs", "gathered", "competition"}:
+        method = method.lean().changed(rounds=FEWER_ROUNDS)
     if problem.options.many_to_one:
         task = replace(task, target_candidates=problem.sides[1].pool)
         method = method.changed(competition=0)

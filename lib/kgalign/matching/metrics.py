@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma
 
 from kgalign.data.graph import Ids
 from kgalign.matching.scorers import Ranking, Scores
@@ -38,6 +37,8 @@ class Ranks:
     def reciprocal(self) -> Scores:
         """For each answer, the expected value of 1/rank."""
         # ψ(n + 1) is the n-th harmonic number, up to a constant.
+        from scipy.special import digamma  # slow to import, and `align` needs the rest of this module
+
         return (digamma(self.better + self.tied + 1) - digamma(self.better + 1)) / self.tied
 
     def metrics(self) -> dict[str, float]:

@@ -48,6 +48,6 @@ class NeighbourSignal(Signal):
         from kgalign.methods.evidence.propagation import Propagation
         from kgalign.methods.evidence.structure import Structure
 
-        graphs = Structure.of(self.task.source), Structure.of(self.task.target)
+        graphs = Structure.both(self.task)
         propagation = Propagation(Evidence(), self.task, graphs, self.pairs[:0], np.random.default_rng(0))
         return StructureSignal(propagation, self.pairs, self.confidence).matched_relations()

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from kgalign.aligning.signals import Features, Signal
 from kgalign.data.graph import Ids
+from kgalign.host import reused_memory
 from kgalign.methods.evidence.explanation import neighbour_rows, relation_table
 from kgalign.methods.evidence.propagation import Propagation
 from kgalign.methods.evidence.proposing import PROFILE_NAMES
@@ -34,7 +35,8 @@ class StructureSignal(Signal):
         trusted = csr_array((confidence, tuple(pairs.T)), shape=(task.source.size, task.target.size))
         beliefs = Beliefs.of(trusted, task.source.size, 2)
         beliefs.fix(task.seeds)
-        self.round = propagation.read(beliefs)
+        with reused_memory():
+            self.round = propagation.read(beliefs)
         self.priors = {NEIGHBOURS: 0.4, **dict.fromkeys(PROFILE_NAMES, 0.2), EXPECTED_EDGES: 0.4}
 
     def features(self, pairs: Ids) -> Features:

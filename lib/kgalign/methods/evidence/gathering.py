@@ -55,8 +55,16 @@ def gather(
     targets = np.full((len(sources), proposed.shape[1] + keep), -1, dtype=np.int32)
     targets[:, : proposed.shape[1]] = proposed
     scores = np.zeros(targets.shape)
-    lists = (leaving, arriving, beliefs, weights)
-    in_threads(_gather, len(sources), sources, targets, scores, *lists, appeal, keep, hub_edges)
+    arguments: tuple = sources, targets, scores, leaving, arriving, beliefs, weights, appeal, hub_edges
+
+    def gather_rows(first_row: int, last_row: int) -> None:
+        # The working arrays are made here, since Numba takes long to compile each kind of allocation.
+        size = len(appeal)
+        floats = np.zeros((size, 3)), np.zeros(weights.column_count), np.zeros(keep)
+        lists = np.empty(size + 1, np.int32), np.empty(size + 1, np.int32), np.empty(len(beliefs.targets), np.int32)
+        _gather(first_row, last_row, *arguments, (*floats, *lists, np.zeros(size + 1, np.int64)))
+
+    in_threads(gather_rows, len(sources))
     return targets, scores
 
 
@@ -72,8 +80,8 @@ def _gather(
     beliefs: Beliefs,
     weights: Weights,
     appeal: Floats,
-    keep: int,
     hub_edges: int,
+    working: tuple,
 ) -> None:
     size = len(appeal)
     width = targets.shape[1]
@@ -81,18 +89,14 @@ def _gather(
     own_starts, neighbours, own_relations, own_rarity, own_modesty = leaving
     starts, others, relations, rarity, modesty = arriving
     counterparts, probabilities = beliefs
-    weight_starts, weight_columns, weight_values, column_count, gain, least = weights
-    state = np.zeros((size, 3))
-    weight_row = np.zeros(column_count)
-    best = np.zeros(keep)
-    reached = np.empty(size + 1, np.int32)
-    met = np.empty(size + 1, np.int32)
-    marks = np.zeros(size + 1, np.int64)  # a bit for each neighbour, which spares most searches; the last is target −1
+    weight_starts, weight_columns, weight_values, _, gain, least = weights
+    # `counts` is of each entity's counterparts, and negative for a hub.
+    # `marks` has a bit for each neighbour of a target, which spares most searches; the last is target −1.
+    state, weight_row, best, reached, met, counts, marks = working
     for target in range(size):
         state[target, APPEAL] = appeal[target]
         for edge in range(starts[target], starts[target + 1]):
             marks[others[edge]] |= 1 << (target & 63)
-    counts = np.empty(len(counterparts), np.int32)  # of each entity's counterparts; negative for a hub
     for entity in range(len(counts)):
         count = cost = 0
         while count < counterparts.shape[1] and probabilities[entity, count] >= LEAST_BELIEF:

@@ -1,5 +1,6 @@
 """How the inner loops are compiled, and spread over the cores."""
 
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -7,11 +8,29 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.core import event
 
 from kgalign.host import thread_count
 
 # Where the package cannot be written to, Numba keeps its cache in the user's cache folder.
 compiled = njit(forceinline=True, cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+
+
+class CompileNotice(event.Listener):
+    """Says once why the first call waits. Numba tells it of each function that is not in the cache."""
+
+    said = False
+
+    def on_start(self, news: event.Event) -> None:
+        if not self.said and news.data["dispatcher"].__module__.startswith(__package__):
+            self.said = True
+            print("Compiling the inner loops. This takes some seconds, once after installing.", file=sys.stderr)
+
+    def on_end(self, news: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", CompileNotice())
 
 
 def in_threads(kernel: Callable[..., None], count: int, *arguments: Any) -> None:

@@ -38,7 +38,7 @@ class Evidence(EvidenceSettings):
 
     def _fit_plain(self, task: Task, runtime: Runtime) -> EvidenceScorer:
         hidden = runtime.rng.permutation(task.seeds)[: self._hidden_count(task)]
-        graphs = Structure.of(task.source), Structure.of(task.target)
+        graphs = Structure.both(task)
         propagation = Propagation(self, task, graphs, hidden, runtime.rng)
 
         def report() -> None:

@@ -1,5 +1,6 @@
 """Profiles: four weak signals, which also propose candidates that no shared neighbour leads to."""
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,6 @@ from kgalign.methods.evidence.structure import Floats, ShortIds, Structure, matc
 
 PROFILE_NAMES = ("relation profile", "one-hop profile", "two-hop profile", "three-hop profile")
 BLOCK_CELLS = 2**21  # scores held at once by the search
-SMALL_SEARCH = 2**24  # pairs, which are searched sooner than torch is imported
 Bytes = NDArray[np.int8]
 
 
@@ -43,7 +43,7 @@ class Profiles:
 
     def search(self, sources: Ids, targets: Ids, penalties: Floats, count: int) -> Ids:
         """Each source's `count` best targets, by the sum of all four profiles less the target's penalty."""
-        products_with = _multiplier(self.target[targets], len(sources))
+        products_with = _multiplier(self.target[targets])
         prices = penalties[targets] / self.unit
         best = np.empty((len(sources), min(count, len(targets))), np.int32)
         block_rows = max(64, BLOCK_CELLS // len(targets))
@@ -53,11 +53,10 @@ class Profiles:
         return targets[best]
 
 
-def _multiplier(keys: Bytes, query_count: int) -> Callable[[Bytes], ShortIds]:
+def _multiplier(keys: Bytes) -> Callable[[Bytes], ShortIds]:
     """What gives `queries @ keys.T` fastest. Both ways are exact."""
-    if query_count * len(keys) > SMALL_SEARCH and get_host_cpu_features().get("avx512vnni"):
-        import torch  # which can multiply bytes on such a processor
-
+    # Torch multiplies bytes on such a processor, but saves less time than importing it would take.
+    if (torch := sys.modules.get("torch")) and get_host_cpu_features().get("avx512vnni"):
         return lambda queries: torch._int_mm(torch.from_numpy(queries), torch.from_numpy(keys).T).numpy()
     floats = keys.astype(np.float32).T
     return lambda queries: (queries.astype(np.float32) @ floats).astype(np.int32)

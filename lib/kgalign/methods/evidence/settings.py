@@ -1,12 +1,13 @@
 """The settings of evidence propagation. One setting serves all data."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from kgalign.methods.base import Method
 from kgalign.settings import ADDED, Earlier, ProperShare
 
+FEW_REPEATS = 10  # of the competition, where it need not be exact
 Family = Literal[
     "neighbours", "profiles", "degrees", "missing edges", "walks", "co-occurring relations", "co-occurring neighbours"
 ]
@@ -77,3 +78,11 @@ class EvidenceSettings(Method):
     """Repeats of the competition in each round. With 0 each source chooses alone."""
     hidden_share: ProperShare = 0.05
     """The share of the seeds that is kept back for a while, to see whether they are found."""
+
+    def lean(self) -> Self:
+        """These settings with shorter lists and a rougher competition, for a run whose beliefs are refined later."""
+        return self.changed(
+            beliefs=max(1, 3 * self.beliefs // 4),
+            gathered=2 * self.gathered // 3,
+            competition=min(self.competition, FEW_REPEATS),
+        )

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgalign.data.graph import Graph, Ids, distinct_rows
+from kgalign.data.graph import Graph, Ids, Task, distinct_rows
+from kgalign.host import in_parallel
 from kgalign.matching.scorers import Ranking
 from kgalign.methods.evidence.kernels import compiled, in_threads, insert
 
@@ -52,6 +53,12 @@ class Structure:
         heads, relations, tails = triples[triples[:, 0] != triples[:, 2]].T
         edges = np.concatenate([[heads, tails, 2 * relations], [tails, heads, 2 * relations + 1]], axis=1)
         return cls(graph.size, 2 * len(graph.relations), *np.ascontiguousarray(distinct_rows(edges.T).T, np.int32))
+
+    @classmethod
+    def both(cls, task: Task) -> tuple[Self, Self]:
+        """Those of the source and the target."""
+        source, target = in_parallel(cls.of, (task.source, task.target))
+        return source, target
 
     @cached_property
     def degrees(self) -> Ids:

@@ -111,7 +111,10 @@ class LinkReading(NamedTuple):
         here = own.arriving, own.kinds, own.rarity
         there = other.leaving, other.arriving, other.kinds[kept].astype(np.uint32), other.rarity[kept], modesty
         shared = self.shared.indptr.astype(np.int64), self.shared.indices.astype(np.int64), self.shared.data
-        arguments: tuple = *here, *there, *self[:-1], *shared, np.zeros(self.shared.shape[1], np.float32), found
+        places = np.zeros(len(modesty), np.int8)  # of each b among the counterparts of a, counted from 1
+        beside = np.zeros(len(modesty), np.float32)  # the weight of the steps from those counterparts to each b
+        agreement = np.zeros(self.shared.shape[1], np.float32)
+        arguments: tuple = *here, *there, *self[:-1], *shared, places, beside, agreement, found
         _sums(pairs, *arguments)
         return found
 
@@ -150,6 +153,8 @@ def _sums(
     shared_starts: Ids,
     shared_kinds: Ids,
     shared_weights: Floats,
+    places: Bytes,
+    beside: Floats,
     agreement: Floats,
     found: Floats,
 ) -> None:
@@ -157,8 +162,6 @@ def _sums(
     pair_starts, partners, _ = pairs
     own_starts, own_entities, own_links = own_arriving
     starts, neighbours, _ = leaving
-    places = np.zeros(len(modesty), np.int8)  # of each b among the counterparts of a, counted from 1
-    beside = np.zeros(len(modesty), np.float32)  # the weight of the steps from those counterparts to each b
 
     for a in range(len(own_starts) - 1):
         _mark(counterparts[a], probabilities[a], arriving, modesty, places, beside, np.int8(1))

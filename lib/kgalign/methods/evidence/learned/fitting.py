@@ -16,7 +16,7 @@ from kgalign.methods.evidence.learned.features import FAMILIES, Features, Side
 from kgalign.methods.evidence.learned.network import Choices, Network
 from kgalign.methods.evidence.learned.score import LearnedScore
 from kgalign.methods.evidence.propagation import Propagation
-from kgalign.methods.evidence.settings import EvidenceSettings
+from kgalign.methods.evidence.settings import FEW_REPEATS, EvidenceSettings
 from kgalign.methods.evidence.structure import Beliefs, Floats, ShortIds, Structure
 from kgalign.methods.runtime import Runtime, Step
 
@@ -24,7 +24,6 @@ MOST_HIDDEN = 6000  # seeds to learn from; where one part has as many, one trial
 FEWEST_CHOICES = 50
 STILL_SPREADING = 1.1  # a trial stops sooner than a plain run, since the finishing rounds go on from it
 TRIAL_ROUNDS = 4, 2  # at least this many to spread, and this many cautious ones
-FEW_REPEATS = 10  # of the competition, where it need not be exact
 LISTED = 16  # pairs that are described for a source, at most
 LEAST_LISTED = 1e-4
 LEAST_FOR_OUTSIDERS = 1e-3
@@ -97,18 +96,13 @@ def fit_learned(settings: EvidenceSettings, task: Task, runtime: Runtime) -> Evi
 
     None if too few hidden seeds come back to learn from, as when the seeds are wrong.
     """
-    graphs = Structure.of(task.source), Structure.of(task.target)
+    graphs = Structure.both(task)
     sides = in_parallel(Side, graphs)
     parts = hidden_parts(runtime.rng.permutation(task.seeds), settings.parts)
     steps = len(parts) + settings.finishing_rounds
-    lean = settings.changed(
-        beliefs=max(1, 3 * settings.beliefs // 4),
-        gathered=2 * settings.gathered // 3,
-        competition=min(settings.competition, FEW_REPEATS),
-    )
     trials: list[Trial] = []
     for hidden in parts:
-        propagation = Propagation(lean, task, graphs, hidden, runtime.rng, settings.outsiders)
+        propagation = Propagation(settings.lean(), task, graphs, hidden, runtime.rng, settings.outsiders)
         trials.append(Trial.of(propagation, hidden, sides, lambda: runtime.report(Step(len(trials) + 0.5, steps))))
     choices = Choices(*map(np.concatenate, zip(*(trial.choices for trial in trials), strict=True)))
     if len(choices.sizes) < FEWEST_CHOICES or np.mean([trial.trust for trial in trials]) < 1:
