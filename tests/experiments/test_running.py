@@ -11,7 +11,10 @@ import torch
 import kgalign
 from kgalign import KgalignError
 from kgalign.experiments.record import Record
+from kgalign.experiments.scoring import link_quality
 from kgalign.files import replacing
+from kgalign.matching.scorers import Ranking
+from kgalign.matching.selection import mutually_best
 from kgalign.methods.baselines.gcn_gat import Gcn
 
 QUICK = ("run", "gcn", "demo-300", "--profile", "smoke")
@@ -198,3 +201,28 @@ def test_a_record_from_before_a_setting_was_added_is_reused():
 
 def test_help_lists_a_methods_settings(command):
     assert "drop_rate=0.1" in command("run", "gaea", "--help")[1]
+
+
+def test_precision_and_recall_leave_out_the_validation_links():
+    proposed = np.array([[0, 0], [1, 2], [5, 5], [7, 8]])  # right, wrong, a validation link, and unknown
+    found = link_quality(proposed, links=np.array([[0, 0], [1, 1], [2, 2], [3, 3]]), ignored=np.array([[5, 5]]))
+    assert found == {"proposed": 3, "precision": 1 / 3, "judged_precision": 1 / 2, "recall": 1 / 4}
+
+
+def test_a_pair_is_mutually_best_only_if_no_other_list_scores_its_target_higher():
+    ranking = Ranking(np.array([0, 1]), np.array([[0, 1], [1, 2]]), np.array([[0.9, 0.8], [0.7, 0.1]]))
+    assert mutually_best(ranking).tolist() == [[0, 0]]
+
+
+def test_among_all_entities_a_run_also_says_which_have_a_counterpart():
+    links = kgalign.run("evidence", "demo-300", pool="all").record.analysis["links"]
+    assert 0.8 < links["precision"] <= links["judged_precision"]
+    assert links["recall"] > 0.8
+
+
+def test_a_record_from_before_the_learned_score_is_one_of_the_plain_score(tmp_path):
+    record = kgalign.run("evidence", "demo-300", settings={"learned": False}).record
+    earlier = {name: value for name, value in record.settings.items() if name not in ("learned", "parts")}
+    record.model_copy(update={"settings": earlier}).write(tmp_path / "old/runs/evidence/demo-300-any-cpu.json")
+    assert kgalign.run("evidence", "demo-300", settings={"learned": False}, output_dir=tmp_path / "old").reused
+    assert not kgalign.run("evidence", "demo-300", output_dir=tmp_path / "old").reused

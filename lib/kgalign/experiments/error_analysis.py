@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import dijkstra
 from kgalign.data.graph import Graph, Ids, Task, short_name
 from kgalign.errors import KgalignError
 from kgalign.experiments.scoring import DEGREE_BINS, Trained, link_rankings
+from kgalign.matching.decoders import decode
 from kgalign.matching.metrics import ranks_of
 
 FAR = 4  # edges from a seed, at which distances are counted together
@@ -31,7 +32,7 @@ def link_table(trained: Trained, decoder: str) -> pd.DataFrame:
     task = trained.task
     answers = trained.answers
     sources, targets = answers.links.T
-    ranking = link_rankings(trained.scorer, answers)[decoder]
+    ranking = link_rankings(decode(trained.scorer, answers.sources, answers.targets), answers)[decoder]
     ranks = ranks_of(ranking, targets, len(answers.targets))
     places = ranks.mean()
     # The decoders re-rank a short list. An answer below it keeps the place that its score gives it.

@@ -11,7 +11,7 @@ from kgalign.experiments.checkout import require_checkout
 from kgalign.experiments.noise import seed_noise
 from kgalign.experiments.record import Record
 from kgalign.experiments.running import train
-from kgalign.experiments.spec import RunSpec
+from kgalign.experiments.spec import RunSpec, settings_of
 from kgalign.methods import method_class
 
 DEVIATIONS = 3  # of the difference between two runs
@@ -41,5 +41,5 @@ def verify(methods: Sequence[str], sample: int, seed: int | None, folder: Path |
 
 def spec_of(record: Record) -> RunSpec:
     """The run that a record is of."""
-    method = method_class(record.method)(**record.settings)
+    method = method_class(record.method)(**settings_of(record))
     return RunSpec(method, registry.dataset(record.dataset), Protocol(**record.protocol), record.seed)

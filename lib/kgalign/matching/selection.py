@@ -78,6 +78,14 @@ def select(ranking: Ranking, choices: int = 1, least: float = -np.inf) -> tuple[
     return pairs[kept], scores[kept]
 
 
+def mutually_best(ranking: Ranking) -> Ids:
+    """The pairs (n, 2) that are first in their source's list, and that no other list's pair for that target beats."""
+    is_listed = ranking.targets >= 0
+    best = greatest(ranking.targets[is_listed], ranking.scores[is_listed], ranking.targets.max(initial=0) + 1)
+    pairs, scores = select(ranking)
+    return pairs[scores >= best[pairs[:, 1]]]
+
+
 def merge_pairs(pairs: Ids, scores: Scores, older: Ids, older_scores: Scores) -> tuple[Ids, Scores]:
     """New and older pairs together, best first, with their scores. Of two that conflict, the better one stays."""
     pairs = np.concatenate([pairs, older])
