@@ -90,7 +90,7 @@ def test_a_failure_is_raised_after_the_others_are_saved():
 
 def test_parts_are_taken_in_the_order_named():
     assert bench_of("readers,all").parts == ["readers", *plan.PARTS[:-1]]
-    assert set(plan.PARTS) - set(bench_of([]).parts) == {"peer"}
+    assert set(plan.PARTS) - set(bench_of([]).parts) == {"peer", "samples"}
     with pytest.raises(KgalignError, match="Unknown part 'raeders'"):
         bench_of("raeders")
 
@@ -106,7 +106,16 @@ def test_a_new_revision_of_a_method_leaves_its_runs_unmeasured(monkeypatch):
 def test_without_records_nothing_is_measured_and_every_row_says_so():
     measured = bench_of([], "standard").run()
     assert not Path("output").exists()
-    for view in (views.runs, views.growth, views.peer, views.loops, views.interfaces, views.readers, views.targets):
+    for view in (
+        views.runs,
+        views.growth,
+        views.peer,
+        views.loops,
+        views.interfaces,
+        views.readers,
+        views.samples,
+        views.targets,
+    ):
         assert ((views.shown(view(measured)) == "not run").sum(axis=1) == 1).all(), view
 
 
@@ -148,13 +157,28 @@ def test_quadratic_time_has_the_power_two_and_misses_its_goal():
     powers = views.growth(measured).query("Method == 'evidence'")
     assert powers["Power of time"].tolist() == ["–", "2.00", "2.00"]
     assert powers["Power of memory"].tolist() == ["–", "1.00", "1.00"]
-    assert views.targets(measured)["Verdict"].tolist() == ["–", "missed", "met", "met", "met", "–"]
+    goals = views.targets(measured).query("Verdict != '–'")
+    assert goals[["Measured", "Verdict"]].to_numpy().tolist() == [["2.00", "missed"]] * 3
 
 
 def test_the_peer_counts_with_its_best_batch():
     values = {"ours": 6000, "theirs": {"8": 100, "4": 150}, "width": 2, "negatives": 3, "batch": 8, "version": "1"}
-    goal = views.targets(invented(lambda probe: {"values": values} if probe.part == "peer" else None)).iloc[0]
+    goal = views.targets(invented(lambda probe: {"values": values} if probe.part == "peer" else None))
+    goal = goal.query("Verdict != '–'").squeeze()
     assert (goal["Measured"], goal["Verdict"]) == ("40.00 times", "missed")
+
+
+def test_align_is_held_against_what_ran_beside_it():
+    other = {"program": "theirs", "seconds": 4, "peak_memory_mb": 1, "f1": 0.9}
+    figures = {"seconds": 3, "values": {"f1": 0.95, "other": other}}
+    goals = views.targets(invented(lambda probe: figures if probe.part == "samples" else None))[:3]
+    assert goals["Measured"].tolist() == ["0.75 times", "0.75 times", "5.00 points"]
+    assert goals["Verdict"].tolist() == ["met", "missed", "met"]
+
+
+def test_the_samples_need_their_folder():
+    with pytest.raises(KgalignError, match="Set `samples` to the folder"):
+        bench_of("samples").run()
 
 
 def test_the_time_to_a_goal_is_the_first_that_reaches_it():

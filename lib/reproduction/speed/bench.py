@@ -15,9 +15,13 @@ WARM_UP_SIZE = 300
 
 
 class Bench:
-    """`measure` names parts, in the order to take them, or `all`. Under `smoke`, none means all but the peer."""
+    """`measure` names parts, in the order to take them, or `all`. Under `smoke`, none means all but the peers.
 
-    def __init__(self, study: Study, measure: Any = ()) -> None:
+    `samples` is the folder that the part of that name reads.
+    """
+
+    def __init__(self, study: Study, measure: Any = (), samples: str = "") -> None:
+        self.samples = Path(samples).expanduser().resolve() if samples else None
         self.store = study.store
         self.probes = plan.probes(study.profile)
         names = listed(measure)
@@ -25,7 +29,7 @@ class Bench:
             if name not in (*plan.PARTS, "all"):
                 raise unknown("part", name, [*plan.PARTS, "all"])
         if study.smoke and not names:
-            names = [part for part in plan.PARTS if part != "peer"]
+            names = [part for part in plan.PARTS if part not in ("peer", "samples")]
         self.parts = list(dict.fromkeys(part for name in names for part in (plan.PARTS if name == "all" else [name])))
 
     def find(self, probe: Probe) -> Measurement | None:
@@ -60,6 +64,10 @@ class Bench:
 
     def _take(self, probe: Probe, scratch: Path) -> Measurement:
         folder = _pair_in(scratch, probe.files) if probe.files else None
+        if probe.part == "samples":
+            if not (self.samples and self.samples.is_dir()):
+                raise KgalignError("Set `samples` to the folder that docs/align-accuracy.md describes.")
+            folder = self.samples
         if folder and "reader" in probe.arguments:
             inputs.write_format(probe.arguments["reader"], folder)
         measurement = take(probe, folder)

@@ -3,6 +3,7 @@
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -34,11 +35,17 @@ def call(folder: str) -> dict[str, Any]:
     return {"seconds": time.perf_counter() - started} | _found(links)
 
 
-def command(folder: str) -> dict[str, Any]:
+def command(folder: str, before: tuple[str, ...] = ()) -> dict[str, Any]:
     (source, target, seeds) = _files(folder)
     links = Path(folder, "command.tsv")
     words: list[str | Path] = [*KGALIGN, "align", source, target, "--seeds", seeds, "--device", "cpu", "-o", links]
-    return launch(words)[0] | _found(links)
+    return launch([*before, *words])[0] | _found(links)
+
+
+def first_command(folder: str) -> dict[str, Any]:
+    """The command as it runs after installing, with no compiled kernel in the cache."""
+    with TemporaryDirectory() as empty:
+        return command(folder, ("env", f"NUMBA_CACHE_DIR={empty}"))
 
 
 def notebook(folder: str) -> dict[str, Any]:

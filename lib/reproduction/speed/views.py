@@ -13,8 +13,15 @@ from reproduction.speed.bench import Measured
 from reproduction.speed.measurement import Measurement
 
 NAMES = {"rpalign": "RpAlign", "gaea": "GAEA", "evidence": "evidence"}
-WAYS = {"usage": "kgalign --help", "call": "Python call", "command": "kgalign align", "notebook": "notebook, papermill"}
-GROWTH = ("growth", "hundred-thousand", "million")
+WAYS = {
+    "usage": "kgalign --help",
+    "call": "Python call",
+    "command": "kgalign align",
+    "first_command": "kgalign align, first after installing",
+    "notebook": "notebook, papermill",
+}
+GROWTH = ("growth", "million")
+CASES = {"samples:persons": "OAEI persons", "samples:people": "People"}
 FORMS = {"Seconds": ",.1f", "Peak MB": ",.0f", "Hits@1": ".3f", "Entities a side": ",.0f"}
 
 
@@ -65,7 +72,7 @@ def accuracy(measured: Measured) -> pd.DataFrame:
     rows = [
         (NAMES[probe.arguments["method"]], registry.dataset(probe.arguments["dataset"]).title, *point)
         for probe, found in _of(measured, "methods")
-        if found
+        if found and "exact_pairs" not in probe.arguments["settings"]
         for point in found.values["history"] or [(found.seconds, found.values["hits@1"])]
     ]
     return pd.DataFrame(rows, columns=["Method", "Data", "Seconds", "Hits@1"]).sort_values("Seconds")
@@ -157,6 +164,19 @@ def interfaces(measured: Measured) -> pd.DataFrame:
     )
 
 
+def samples(measured: Measured) -> pd.DataFrame:
+    """Two rows for each input: `kgalign align`, and what it is held against."""
+    rows = []
+    for probe, found in _of(measured, "samples"):
+        case = CASES[probe.function] + (f", {probe.arguments['rows']:,} a side" if "rows" in probe.arguments else "")
+        other = found.values["other"] if found else {"program": "the other"}
+        rows.append([case, WAYS["command"], *_cost(found).values(), _value(found, "f1")])
+        rows.append(
+            [case, other["program"], *(other.get(key, math.nan) for key in ("seconds", "peak_memory_mb", "f1"))]
+        )
+    return pd.DataFrame(rows, columns=["Input", "Program", "Seconds", "Peak MB", "F1"])
+
+
 def readers(measured: Measured) -> pd.DataFrame:
     frame = pd.DataFrame(
         {"Reader": probe.arguments["reader"], "Entities": probe.files, **_cost(found)}
@@ -172,16 +192,27 @@ def targets(measured: Measured) -> pd.DataFrame:
 
     def hold(goal: str, value: float, limit: float, unit: str, at_least: bool = False) -> None:
         met = value >= limit if at_least else value <= limit
-        outcome = (NOT_RUN, NOT_GIVEN) if math.isnan(value) else (f"{value:,.2f} {unit}", "met" if met else "missed")
-        rows.append((goal, f"at {'least' if at_least else 'most'} {limit:g} {unit}", *outcome))
+        outcome = (
+            (NOT_RUN, NOT_GIVEN) if math.isnan(value) else (f"{value:,.2f} {unit}".strip(), "met" if met else "missed")
+        )
+        rows.append((goal, f"at {'least' if at_least else 'most'} {limit:g} {unit}".strip(), *outcome))
 
-    hold("RpAlign's training over PyKEEN's best", peer(measured)["Times slower"][1:].min(), 50, "times", at_least=True)
-    for probe, found in _of(measured, "million", "hundred-thousand"):
-        size = int(probe.arguments["dataset"].removeprefix("demo-"))
-        cost = _cost(found)
-        goal = f"{NAMES[probe.arguments['method']]}, {size:,} entities a side"
-        if probe.part == "million":
-            hold(goal, cost["Seconds"] / 60, 10, "minutes")
-        hold(goal, cost["Peak MB"] / 1024, 8 if probe.part == "million" else 6, "GB")
-    hold(WAYS["usage"], interfaces(measured).set_index("Interface").at[WAYS["usage"], "Seconds"], 0.5, "s")
+    persons, importing, people, splink = samples(measured).to_dict("records")
+    hold("align on OAEI persons, over importing torch", persons["Seconds"] / importing["Seconds"], 1, "times")
+    hold("align on a million people, over Splink", people["Seconds"] / splink["Seconds"], 0.5, "times")
+    hold("Its F1, less Splink's", 100 * (people["F1"] - splink["F1"]), 0, "points", at_least=True)
+    commands = interfaces(measured).set_index("Interface")
+    largest = commands.loc[[WAYS["command"]]].iloc[-1]
+    hold(f"align, {largest['Input']}", largest["Seconds"], 12.3, "s")
+    hold("Its memory", largest["Peak MB"], 1266, "MB")
+    hold(WAYS["usage"], commands.at[WAYS["usage"], "Seconds"], 0.5, "s")
+
+    hold("RpAlign's training over PyKEEN's best", peer(measured)["Times slower"][1:].min(), 200, "times", at_least=True)
+    share = loops(measured).set_index("Loop").at["GAEA's epoch", "Share of products"]
+    hold("GAEA's epoch, of the machine's product rate", 100 * share, 45, "%", at_least=True)
+    for method, part in growth(measured).groupby("Method"):
+        size, seconds = (math.log(part[name].iloc[-1] / part[name].iloc[0]) for name in ("Entities a side", "Seconds"))
+        hold(f"{method}, power of time from the smallest pair to the largest", seconds / size, 1.15, "")
+    exact, proposed = runs(measured).query("Method == 'RpAlign'")["Hits@1"]
+    hold("RpAlign, Hits@1 lost by labelling proposed pairs alone", 100 * (exact - proposed), 0.5, "points")
     return pd.DataFrame(rows, columns=["Goal", "Limit", "Measured", "Verdict"])

@@ -18,7 +18,7 @@ from kgalign.methods.evidence.terms import Round
 FIRM = 0.4  # a top belief from here on counts towards relations and profiles
 SETTLED = 0.9  # and from here on needs no search
 HIGHEST_THRESHOLD = 10.0  # or a rising threshold and falling beliefs would feed each other
-OUTSIDERS_COST = 3.0  # nats, since fewer of them have a counterpart
+OUTSIDERS_COST = 6.0  # nats, since fewer of them have a counterpart
 FULL_SIZE = 10_000  # entities; among fewer, a shared neighbour or profile is less of a coincidence
 SEARCH_CELLS = 2**29  # the search is quadratic, so beyond this many pairs it is left out
 

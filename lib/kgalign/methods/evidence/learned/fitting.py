@@ -23,12 +23,12 @@ from kgalign.methods.runtime import Runtime, Step
 MOST_HIDDEN = 6000  # seeds to learn from; where one part has as many, one trial is run
 FEWEST_CHOICES = 50
 STILL_SPREADING = 1.1  # a trial stops sooner than a plain run, since the finishing rounds go on from it
-TRIAL_ROUNDS = 4, 2  # at least this many to spread, and this many cautious ones
+TRIAL_ROUNDS = 5, 4  # at least this many to spread, and this many cautious ones
 LISTED = 16  # pairs that are described for a source, at most
 LEAST_LISTED = 1e-4
 LEAST_FOR_OUTSIDERS = 1e-3
 DAMPING = 0.1, 0.4  # in the first finishing round, and in the others
-TEMPERATURE = 0.75  # below 1, since the competition gives softer beliefs than the choices that the learner saw
+TEMPERATURE = 0.65  # below 1, since the competition gives softer beliefs than the choices that the learner saw
 SURE = 0.8
 DISCOUNT = 3.3  # fitted on EN-FR with a fifth of the entities deleted from each side
 
@@ -96,6 +96,8 @@ def fit_learned(settings: EvidenceSettings, task: Task, runtime: Runtime) -> Evi
 
     None if too few hidden seeds come back to learn from, as when the seeds are wrong.
     """
+    # The learner can only choose among what is listed, so more beliefs are kept, and fewer new ones gathered.
+    settings = settings.changed(beliefs=3 * settings.beliefs // 2, gathered=2 * settings.gathered // 3)
     graphs = Structure.both(task)
     sides = in_parallel(Side, graphs)
     parts = hidden_parts(runtime.rng.permutation(task.seeds), settings.parts)
