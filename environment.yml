@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - pytorch>=2.13  # the CUDA build where conda finds an NVIDIA driver, and else the CPU build
+  - pytorch>=2.5  # the CUDA build where conda finds an NVIDIA driver, and else the CPU build
   - anyascii
   - ipykernel
   - ipywidgets
@@ -16,7 +16,7 @@ dependencies:
   - numba
   - openpyxl
   - optuna
-  - pandas>=3.0
+  - pandas>=2.2
   - papermill
   - pooch
   - psutil
@@ -26,7 +26,7 @@ dependencies:
   - pyyaml
   - rapidfuzz
   - scikit-learn
-  - scipy>=1.15
+  - scipy>=1.13
   - seaborn
   - tqdm
   - typer

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -77,5 +78,31 @@ def test_the_quickstart_runs_in_the_conda_environment(clone, tmp_path):
         (python,) = (package["version"] for package in packages if package["name"] == "python")
         assert nbformat.read("out.ipynb", as_version=4).metadata.language_info.version == python
         align_the_example(clone, *inside, "kgalign")
+    finally:
+        shutil.rmtree(prefix, ignore_errors=True)
+
+
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba, for an old CPU build of torch")
+def test_the_quickstart_installs_itself_among_the_lowest_versions_and_the_tests_pass_there(clone, tmp_path):
+    needs = tomllib.loads((clone / "pyproject.toml").read_text())["project"]["dependencies"]
+    floors = dict(need.split(">=") for need in needs)
+    Path("lowest.txt").write_text("".join(f"{name}=={floor}.*\n" for name, floor in floors.items()))
+    prefix = tmp_path / "hosted"
+    python = prefix / "bin/python"
+    try:
+        hosts_own = ["python=3.11", "pip", f"pytorch-cpu={floors['torch']}", f"numpy={floors['numpy']}"]
+        call("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *hosts_own)
+        call(python, "-m", "pip", "install", "--no-compile", "--requirement", "lowest.txt", "pytest")
+        before = set(call(python, "-m", "pip", "list", "--format", "freeze").stdout.split())
+
+        shutil.copy(clone / "notebooks/00-quickstart.ipynb", "bare.ipynb")
+        inside = ["micromamba", "run", "--prefix", prefix]
+        call(*inside, "papermill", "bare.ipynb", "out.ipynb", "-p", "install_from", f"git+{clone.as_uri()}")
+        assert "Hits@1 is over twenty times chance: True" in Path("out.ipynb").read_text()
+        after = set(call(python, "-m", "pip", "list", "--format", "freeze").stdout.split())
+        assert [package.split("==")[0] for package in before ^ after] == ["kgalign"]
+
+        parts = [clone / "tests" / name for name in ("aligning", "data", "io", "matching", "methods", "nn")]
+        call(*inside, "python", "-m", "pytest", "-q", "-m", "not slow and not real_data", *parts)
     finally:
         shutil.rmtree(prefix, ignore_errors=True)

@@ -24,7 +24,7 @@ def flags(found: pa.Array | pa.ChunkedArray) -> np.ndarray:
 
 def encoded(column: pa.ChunkedArray) -> tuple[Ids, pa.Array]:
     """A number for each text, and the texts that those stand for. Where few repeat, each keeps a number of its own."""
-    if len(pc.unique(column[:GLANCE])) > 0.9 * GLANCE:
+    if not len(column) or len(pc.unique(column[:GLANCE])) > 0.9 * GLANCE:
         return np.arange(len(column)), column.combine_chunks()
     found = column.dictionary_encode().combine_chunks()
     return found.indices.to_numpy().astype(np.int64), found.dictionary

@@ -67,7 +67,7 @@ class SeedBatch:
             if negatives is not None:
                 distinct, places = np.unique(negatives[side], return_inverse=True)
                 entities.append(torch.as_tensor(distinct, device=seeds.device))
-                given.append(torch.as_tensor(end + places, device=seeds.device))
+                given.append(torch.as_tensor(end + places.reshape(len(seeds), -1), device=seeds.device))
                 end += len(distinct)
             sides.append(slice(first_row, end))
             first_row = end
