@@ -23,6 +23,7 @@ NAMES = {
     "ke-gcn": "KE-GCN",
     "imea": "IMEA",
 }
+UNDERTRAINED = "RSNs and IMEA are undertrained here, on a small part of their depth and budget. No claim rests on them."
 DECODERS = {"nearest": "Nearest", "csls": "CSLS", "sinkhorn": "Sinkhorn"}
 
 

@@ -10,6 +10,8 @@ import pytest
 
 import kgalign
 from kgalign import KgalignError
+from kgalign.aligning import blocking, fields
+from kgalign.aligning.signals.description import DescriptionSignal
 
 SYLLABLES = [consonant + vowel for consonant in "bcdfglmnprstvwz" for vowel in "aeiou"]
 
@@ -203,3 +205,25 @@ def test_a_serial_key_counts_once_the_other_columns_bear_it_out():
     hidden.loc[:19, ["name", "born", "city"]] = None
     found, truth = aligned(everyone, hidden)
     assert len(pairs(found) & truth) >= 195
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sorting_finds_the_pairs_that_share_a_rare_key(seed):
+    source, target = np.random.default_rng(seed).integers(25, size=(2, 60))
+    rare = (np.bincount(source, minlength=25) <= 3) & (np.bincount(target, minlength=25) <= 2)
+    expected = np.argwhere((source[:, None] == target) & rare[source, None])
+    found = blocking.sharing((source, np.arange(60)), (target, np.arange(60)), most=(3, 2))
+    assert sorted(found.tolist()) == expected.tolist()
+
+
+def test_large_tables_of_short_fields_are_found_by_keys_despite_typing_errors(monkeypatch):
+    monkeypatch.setattr(fields, "LARGE", 1000)
+    phones = np.random.default_rng(0).integers(10**8, 10**9, size=1500).astype(str)
+    everyone = population(1500).assign(phone=phones, street=words(1500, 6))
+    typed = everyone[500:].copy()
+    typed.loc[::10, "name"] = typed.loc[::10, "name"].str[:-1]
+    typed.loc[1::7, "phone"] = ""
+    found, truth = aligned(everyone[:1000], typed)
+    assert not any(isinstance(signal, DescriptionSignal) for signal in found.problem.signals)
+    assert truth <= pairs(found)
+    assert len(pairs(found) - truth) <= 3

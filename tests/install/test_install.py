@@ -92,7 +92,7 @@ def test_the_quickstart_installs_itself_among_the_lowest_versions_and_the_tests_
     try:
         hosts_own = ["python=3.11", "pip", f"pytorch-cpu={floors['torch']}", f"numpy={floors['numpy']}"]
         call("micromamba", "create", "--yes", "--prefix", prefix, "--channel", "conda-forge", *hosts_own)
-        call(python, "-m", "pip", "install", "--no-compile", "--requirement", "lowest.txt", "pytest")
+        call(python, "-m", "pip", "install", "--no-compile", "--requirement", "lowest.txt", "pytest", "ipywidgets")
         before = set(call(python, "-m", "pip", "list", "--format", "freeze").stdout.split())
 
         shutil.copy(clone / "notebooks/00-quickstart.ipynb", "bare.ipynb")

@@ -220,8 +220,9 @@ def test_the_kernel_is_cached_when_the_package_cannot_be_written_to(tmp_path):
     code += "kgalign.run('evidence', 'demo-300', retrain=True); print(len(kernel.stats.cache_hits))"
     environment = os.environ | {"PYTHONPATH": "lib", "XDG_CACHE_HOME": str(tmp_path / "cache")}
     environment.pop("NUMBA_CACHE_DIR", None)
-    hits = [subprocess.check_output([sys.executable, "-c", code], env=environment).strip() for _ in range(2)]
-    assert hits == [b"0", b"1"]
+    calls = [subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True) for _ in range(2)]
+    assert [call.stdout.strip() for call in calls] == [b"0", b"1"]
+    assert [call.stderr.count(b"Compiling the inner loops") for call in calls] == [1, 0]
 
 
 @pytest.mark.real_data

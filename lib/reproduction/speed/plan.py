@@ -21,7 +21,7 @@ BUDGETS: dict[str, list[dict[str, Any]]] = {
 # Narrower, and with fewer repeats of the same work, so that a million a side take minutes.
 SHORTENED: dict[str, dict[str, Any]] = {
     "rpalign": {"width": 64, "iterations": 4, "warm_up": 2, "first_share": 50, "share_increase": 50},
-    "gaea": {"width": 64, "relation_width": 32, "epochs": 8, "rate": 0.02},
+    "gaea": {"width": 32, "relation_width": 16, "epochs": 8, "rate": 0.02},
     "evidence": {},
 }
 

@@ -1,0 +1,102 @@
+"""The learned score of `evidence`."""
+
+import numpy as np
+import pytest
+import torch
+
+from kgalign.data.benchmark import make_task
+from kgalign.data.generated import generate
+from kgalign.data.protocol import Protocol
+from kgalign.methods.base import fit
+from kgalign.methods.evidence.learned import tokens
+from kgalign.methods.evidence.learned.features import Features
+from kgalign.methods.evidence.learned.fitting import hidden_parts
+from kgalign.methods.evidence.learned.network import Choices, Network
+from kgalign.methods.evidence.learned.score import HEAD_START
+from kgalign.methods.evidence.learned.sparse import Lists
+from kgalign.methods.evidence.method import Evidence
+from kgalign.methods.evidence.structure import Beliefs
+from kgalign.methods.evidence.terms import values_of
+from kgalign.methods.runtime import Runtime
+
+
+@pytest.fixture(scope="module")
+def learned():
+    task, answers = make_task(generate(600), Protocol())
+    return task, answers, fit(Evidence(), task, Runtime())
+
+
+def random_network(rng, features=5, units=4):
+    return Network(*(rng.normal(size=shape) for shape in (features, (features, units), units, units, 1)))
+
+
+def test_the_gradients_are_those_of_autograd():
+    rng = np.random.default_rng(0)
+    network, choices = random_network(rng), Choices(rng.normal(size=(9, 5)), np.array([4, 2, 3]))
+    linear, inner, offsets, outer, constant = parts = [torch.tensor(part, requires_grad=True) for part in network]
+    features = torch.tensor(choices.features)
+    scores = features @ linear + (features @ inner + offsets).relu() @ outer + constant
+    losses = [(1 + choice.exp().sum()).log() - choice[0] for choice in scores.split([4, 2, 3])]
+    torch.stack(losses).mean().backward()
+    for found, part in zip(network.gradients(choices), parts, strict=True):
+        assert found == pytest.approx(part.grad.numpy())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_parts_of_a_score_add_up_to_it(seed):
+    rng = np.random.default_rng(seed)
+    network, features = random_network(rng), rng.normal(size=5)
+    parts, constant = network.parts(features)
+    assert parts.sum() + constant == pytest.approx(network.scores(features[None]).item())
+
+
+def test_a_feature_that_is_left_out_has_no_say():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(600, 2)).astype(np.float32)
+    features[::3] += 3
+    network = Network.trained(Choices(features, np.full(200, 3)), np.array([True, False]), 4, rng)
+    base, first, second = network.scores(np.array([[0, 0], [3, 0], [0, 3]], dtype=np.float32))
+    assert first > base == second
+
+
+def test_co_occurrence_of_a_hand_worked_case():
+    # Entities 0 to 2 of each side share a token, and i is matched with i. Without its own match, C = n = 2 and m = 3.
+    side = tokens.Tokens.of(np.arange(5), np.array([7, 7, 7, 8, 8]), size=5)
+    beliefs = Beliefs(np.arange(5, dtype=np.int32)[:, None], np.ones((5, 1)))
+    found = tokens.co_occurrence(side, side, beliefs, Lists.of(np.array([0, 0]), np.array([0, 4]), 5))
+    p, q = 2 / 3, 2 / 3.5
+    assert found == pytest.approx(np.array([[p, (p * q) ** 0.5, np.log(1 + 5 * q / 3)], [0, 0, 0]]))
+
+
+@pytest.mark.parametrize(("seeds", "sizes"), [(9, [3, 3, 3]), (12_000, [3000, 3000]), (300_000, [6000])])
+def test_the_more_seeds_the_fewer_trials(seeds, sizes):
+    assert list(map(len, hidden_parts(np.zeros((seeds, 2)), 3))) == sizes
+
+
+def test_it_is_the_default_with_enough_seeds_and_finds_the_links(learned, small_task):
+    task, answers, scorer = learned
+    best = scorer.top_k(answers.links[:, 0], answers.targets, 1).targets[:, 0]
+    assert scorer.learned
+    assert np.mean(best == answers.links[:, 1]) > 0.95
+    assert not fit(Evidence(), small_task[0], Runtime()).learned
+    assert not fit(Evidence(learned=False), task, Runtime()).learned
+
+
+def test_an_explanation_has_named_terms_that_add_up_to_the_networks_score(learned):
+    task, answers, scorer = learned
+    state = scorer.propagation
+    pairs = answers.links[:10]
+    sources, targets = pairs[:, 0].copy(), pairs[:, 1:].astype(np.int32)
+    plain = state.last.neighbour_term(state.graphs[0].leaving, state.arriving, sources, targets)
+    plain += sum(values_of(term, sources, targets) for term in state.last.other_terms.values())
+    scores = scorer.learned.network.scores(Features(scorer.learned.sides, state.last).of(pairs, plain[:, 0])[1])
+    for (source, target), score in zip(pairs, scores, strict=True):
+        explanation = scorer.explain(task.source.names[source], task.target.names[target])
+        assert explanation.score == pytest.approx(score + HEAD_START, abs=0.01)
+        assert {"neighbour", "degrees"} <= set(explanation.terms["signal"])
+
+
+def test_the_number_of_threads_changes_no_link(learned, monkeypatch):
+    task, _, scorer = learned
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    assert np.array_equal(fit(Evidence(), task, Runtime()).pairs, scorer.pairs)
