@@ -30,6 +30,7 @@ LEAST_FOR_OUTSIDERS = 1e-3
 DAMPING = 0.1, 0.4  # in the first finishing round, and in the others
 TEMPERATURE = 0.65  # below 1, since the competition gives softer beliefs than the choices that the learner saw
 SURE = 0.8
+SELF_SUPPORT = 0.2  # nats by which the finishing rounds are too sure of held-out links, on average over seven sets
 DISCOUNT = 3.3  # fitted on EN-FR with a fifth of the entities deleted from each side
 
 
@@ -125,7 +126,7 @@ def fit_learned(settings: EvidenceSettings, task: Task, runtime: Runtime) -> Evi
     dangling = dangling_share(np.max(candidates / pool_sizes), hidden_seeds.mean(), sum(map(len, parts)))
     runtime.facts.update(trust=1.0, unmatched=dangling, choices=len(choices.sizes))
     pairs, beliefs = propagation.beliefs.pairs(task.source_candidates)
-    confidence = discounted(beliefs, DISCOUNT * dangling if settings.caution else 0)
+    confidence = discounted(beliefs, SELF_SUPPORT + (DISCOUNT * dangling if settings.caution else 0))
     return EvidenceScorer(pairs, confidence, TIED, True, propagation, score)
 
 
