@@ -11,7 +11,6 @@ from reproduction.speed import inputs, interfaces, plan
 from reproduction.speed.measurement import Measurement, Probe, take
 
 Measured = list[tuple[Probe, Measurement | None]]
-WARM_UP_SIZE = 300
 
 
 class Bench:
@@ -51,7 +50,7 @@ class Bench:
         failures = []
         with tempfile.TemporaryDirectory() as scratch:
             # Compiles the kernels into their cache, and brings the libraries into the system's.
-            interfaces.call(str(_pair_in(Path(scratch), WARM_UP_SIZE)))
+            interfaces.call(str(_pair_in(Path(scratch), inputs.WARM_UP_SIZE)))
             for number, probe in enumerate(probes, 1):
                 try:
                     news = f"{self._take(probe, Path(scratch)).seconds:.2f} s"

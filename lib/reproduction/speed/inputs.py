@@ -9,6 +9,7 @@ from kgalign.data.generated import generate
 from kgalign.data.graph import Graph
 
 BASE = "https://example.org/"
+WARM_UP_SIZE = 300  # entities a side, of a pair that is aligned only to compile the kernels
 FILES = {
     "TSV": "source.tsv",
     "TSV, gzip": "source.tsv.gz",

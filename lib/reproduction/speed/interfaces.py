@@ -1,5 +1,7 @@
 """Each way into kgalign, on the files that `inputs.py` wrote to `folder`."""
 
+import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -10,7 +12,7 @@ import pandas as pd
 
 import kgalign
 from kgalign.experiments.checkout import require_checkout
-from reproduction.speed.inputs import FILES
+from reproduction.speed.inputs import FILES, WARM_UP_SIZE, write_pair
 from reproduction.speed.launcher import launch
 
 ROLES = ("source", "target", "seeds")
@@ -46,6 +48,19 @@ def first_command(folder: str) -> dict[str, Any]:
     """The command as it runs after installing, with no compiled kernel in the cache."""
     with TemporaryDirectory() as empty:
         return command(folder, ("env", f"NUMBA_CACHE_DIR={empty}"))
+
+
+def released_command(commit: str, folder: str) -> dict[str, Any]:
+    """An earlier commit's command, so that a gain is measured on one machine. A small pair compiles its kernels."""
+    with TemporaryDirectory() as work:
+        archive = Path(work, "code.tar")
+        root = require_checkout("Timing a release")
+        subprocess.run(["git", "archive", "--output", archive, commit, "lib"], cwd=root, check=True)
+        shutil.unpack_archive(archive, work)
+        released = ("env", f"PYTHONPATH={work}/lib")
+        write_pair(WARM_UP_SIZE, Path(work))
+        command(work, released)
+        return command(folder, released)
 
 
 def notebook(folder: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from reproduction.speed.measurement import Probe
 from reproduction.speed.runs import spec_of
 
 PARTS = ("methods", "growth", "peer", "samples", "million", "loops", "interfaces", "readers")
+RELEASE = "3caae87"  # whose time and memory `align` is held against
 COMMANDS = ("command", "notebook")
 HOMES = {"rpalign": ["dbp15k-zh-en"], "gaea": ["openea-en-fr-15k"], "evidence": ["dbp15k-zh-en", "openea-en-fr-15k"]}
 # Only RpAlign's history has test accuracy, so the others' curves are made of whole runs on smaller budgets.
@@ -56,6 +57,8 @@ def probes(profile: str) -> list[Probe]:
         found += [Probe("interfaces", "interfaces:call", files=size)]
         found += [Probe("interfaces", f"interfaces:{way}", files=size, fresh=False) for way in COMMANDS]
         found += [Probe("readers", "interfaces:read", {"reader": reader}, size) for reader in FILES]
+    if not smoke:
+        found += [Probe("interfaces", "interfaces:released_command", {"commit": RELEASE}, inputs[-1], fresh=False)]
     found.sort(key=lambda probe: PARTS.index(probe.part))
     # At toy size, starting the processes would take far longer than the work.
     return [replace(probe, fresh=False) for probe in found] if smoke else found

@@ -18,6 +18,7 @@ WAYS = {
     "call": "Python call",
     "command": "kgalign align",
     "first_command": "kgalign align, first after installing",
+    "released_command": "kgalign align, of the first release",
     "notebook": "notebook, papermill",
 }
 GROWTH = ("growth", "million")
@@ -203,8 +204,9 @@ def targets(measured: Measured) -> pd.DataFrame:
     hold("Its F1, less Splink's", 100 * (people["F1"] - splink["F1"]), 0, "points", at_least=True)
     commands = interfaces(measured).set_index("Interface")
     largest = commands.loc[[WAYS["command"]]].iloc[-1]
-    hold(f"align, {largest['Input']}", largest["Seconds"], 12.3, "s")
-    hold("Its memory", largest["Peak MB"], 1266, "MB")
+    released = commands.loc[commands.index == WAYS["released_command"], ["Seconds", "Peak MB"]].max()  # NaN if absent
+    hold(f"align on {largest['Input']}, over the first release", largest["Seconds"] / released["Seconds"], 0.5, "times")
+    hold("Its memory, over the first release's", largest["Peak MB"] / released["Peak MB"], 1, "times")
     hold(WAYS["usage"], commands.at[WAYS["usage"], "Seconds"], 0.5, "s")
 
     hold("RpAlign's training over PyKEEN's best", peer(measured)["Times slower"][1:].min(), 200, "times", at_least=True)
