@@ -10,8 +10,13 @@ from llvmlite.binding import get_host_cpu_features
 
 @cache
 def processor_has_bfloat16() -> bool:
-    """Whether the processor multiplies bfloat16 itself. Without that it is slower than float32."""
-    return bool(get_host_cpu_features().get("avx512bf16"))
+    """Whether the processor multiplies bfloat16 faster than float32: with AMX, or with AMD's AVX-512.
+
+    Intel's AVX-512 has the instruction too, but runs it at about half the pace of float32.
+    """
+    has = get_host_cpu_features().get
+    is_amd = has("sse4a")
+    return bool(has("amx-bf16") or (has("avx512bf16") and is_amd))
 
 
 @contextmanager
