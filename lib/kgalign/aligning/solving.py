@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 ROUNDS = 2  # of learning, and again of trusting the links found
 SURE = 0.9
+FEW_CHANGES = 0.01  # among the sure links; another round would then learn the same weights
 FEWEST_EXAMPLES = 20  # sure links, below which the prior weights stay
 MOST_EXAMPLES = 5_000
 DOUBTED_SHARE = 0.15  # of the sure links; the weakest may be look-alikes, which must not teach the weights
@@ -159,7 +160,10 @@ def _by_text(problem: Problem, stage: Stages) -> Solution:
         problem, sample, in_parallel(lambda signal: Term.of(signal, sample), problem.signals), 0, sizes
     )
     for _ in range(ROUNDS):
+        was_sure = solution.confidence > SURE
         solution = solution.relearned()
+        if np.sum(was_sure != (solution.confidence > SURE)) <= FEW_CHANGES * was_sure.sum():
+            break
     if sample is pairs:
         return solution
     stage("Comparing", 0.5)

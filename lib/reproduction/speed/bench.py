@@ -63,7 +63,7 @@ class Bench:
 
     def _take(self, probe: Probe, scratch: Path) -> Measurement:
         folder = _pair_in(scratch, probe.files) if probe.files else None
-        if probe.part == "samples":
+        if probe.function.startswith("samples:"):
             if not (self.samples and self.samples.is_dir()):
                 raise KgalignError("Set `samples` to the folder that docs/align-accuracy.md describes.")
             folder = self.samples

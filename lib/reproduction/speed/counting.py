@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-PRODUCTS = {"mm": 0, "bmm": 0, "addmm": 1, "baddbmm": 1, "mv": 0}  # the place of the left factor
+PRODUCTS = {"mm": 0, "bmm": 0, "addmm": 1, "baddbmm": 1, "mv": 0, "mkldnn_linear": 0}  # the place of the left factor
 GATHERS = {"index", "index_select", "gather", "embedding"}
 SCATTERS = {"index_add_", "index_put_", "index_fill_", "scatter_", "scatter_add_"}
 BAGS = {"_embedding_bag", "_embedding_bag_forward_only"}

@@ -13,7 +13,7 @@ import pandas as pd
 import kgalign
 from kgalign.experiments.checkout import require_checkout
 from reproduction.speed.inputs import FILES, WARM_UP_SIZE, write_pair
-from reproduction.speed.launcher import launch
+from reproduction.speed.launcher import in_turns, launch
 
 ROLES = ("source", "target", "seeds")
 KGALIGN = (sys.executable, "-m", "kgalign")
@@ -37,30 +37,28 @@ def call(folder: str) -> dict[str, Any]:
     return {"seconds": time.perf_counter() - started} | _found(links)
 
 
-def command(folder: str, before: tuple[str, ...] = ()) -> dict[str, Any]:
-    (source, target, seeds) = _files(folder)
-    links = Path(folder, "command.tsv")
-    words: list[str | Path] = [*KGALIGN, "align", source, target, "--seeds", seeds, "--device", "cpu", "-o", links]
-    return launch([*before, *words])[0] | _found(links)
+def command(folder: str) -> dict[str, Any]:
+    return launch(_command(folder))[0] | _found(Path(folder, "command.tsv"))
 
 
 def first_command(folder: str) -> dict[str, Any]:
     """The command as it runs after installing, with no compiled kernel in the cache."""
     with TemporaryDirectory() as empty:
-        return command(folder, ("env", f"NUMBA_CACHE_DIR={empty}"))
+        return launch(["env", f"NUMBA_CACHE_DIR={empty}", *_command(folder)])[0] | _found(Path(folder, "command.tsv"))
 
 
-def released_command(commit: str, folder: str) -> dict[str, Any]:
-    """An earlier commit's command, so that a gain is measured on one machine. A small pair compiles its kernels."""
+def beside_release(commit: str, repeats: int, folder: str) -> dict[str, Any]:
+    """The command in turns with that of an earlier commit, whose kernels a small pair has compiled."""
     with TemporaryDirectory() as work:
         archive = Path(work, "code.tar")
         root = require_checkout("Timing a release")
         subprocess.run(["git", "archive", "--output", archive, commit, "lib"], cwd=root, check=True)
         shutil.unpack_archive(archive, work)
-        released = ("env", f"PYTHONPATH={work}/lib")
+        released = ["env", f"PYTHONPATH={work}/lib"]
         write_pair(WARM_UP_SIZE, Path(work))
-        command(work, released)
-        return command(folder, released)
+        launch([*released, *_command(work)])
+        other, own = in_turns([[*released, *_command(folder)], _command(folder)], repeats)
+    return own | {"other": other | {"program": f"kgalign align of {commit}"}}
 
 
 def notebook(folder: str) -> dict[str, Any]:
@@ -74,8 +72,12 @@ def notebook(folder: str) -> dict[str, Any]:
 
 def usage(repeats: int) -> dict[str, Any]:
     """The median start of `kgalign --help`."""
-    costs = sorted((launch([*KGALIGN, "--help"])[0] for _ in range(repeats)), key=lambda cost: cost["seconds"])
-    return costs[len(costs) // 2]
+    return in_turns([[*KGALIGN, "--help"]], repeats)[0]
+
+
+def _command(folder: str) -> list[str | Path]:
+    source, target, seeds = _files(folder)
+    return [*KGALIGN, "align", source, target, "--seeds", seeds, "--device", "cpu", "-o", Path(folder, "command.tsv")]
 
 
 def _files(folder: str) -> list[Path]:

@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
 
 def launch(words: Sequence[str | Path]) -> tuple[dict[str, float], str]:
@@ -21,6 +22,12 @@ def launch(words: Sequence[str | Path]) -> tuple[dict[str, float], str]:
             last = done.stderr.strip().rpartition("\n")[2]
             raise RuntimeError(f"The process ended with code {done.returncode}. {last}")
         return json.loads(cost.read_text()), done.stdout
+
+
+def in_turns(commands: Sequence[Sequence[str | Path]], repeats: int) -> list[dict[str, float]]:
+    """The median cost of each command. They take turns, so that a machine whose pace drifts treats them alike."""
+    turns = [[launch(words)[0] for words in commands] for _ in range(repeats)]
+    return [{name: median(cost[name] for cost in costs) for name in costs[0]} for costs in zip(*turns, strict=True)]
 
 
 def _main(cost: str, *words: str) -> int:

@@ -91,7 +91,7 @@ def _search(task: Task, profile: str) -> dict[str, Any]:
 
 def _gathering(task: Task, profile: str) -> dict[str, Any]:
     """Of the last rounds, when an entity has about one counterpart left and the visits can be told from the result."""
-    method: Any = method_class("evidence").configured(profile)
+    method: Any = method_class("evidence").configured(profile, learned=False)
     gather = gathering.gather
     spent = []
     ends = []

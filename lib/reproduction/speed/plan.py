@@ -48,6 +48,7 @@ def probes(profile: str) -> list[Probe]:
         found += [run("million", method, f"demo-{largest}", settings)]
     found += [Probe("samples", "samples:persons", {"repeats": 1 if smoke else 9}, fresh=False)]
     found += [Probe("samples", "samples:people", {"rows": largest}, fresh=False)]
+    found += [Probe("samples", "interfaces:beside_release", {"commit": RELEASE, "repeats": 3}, inputs[-1], fresh=False)]
     found += [Probe("peer", "peer:compare", {"size": usual, "profile": profile, "triples": 256 if smoke else 6144})]
     found += [Probe("loops", "loops:loop", {"name": name, "size": usual, "profile": profile}) for name in LOOPS]
     # A command is a fresh process by itself.
@@ -57,8 +58,6 @@ def probes(profile: str) -> list[Probe]:
         found += [Probe("interfaces", "interfaces:call", files=size)]
         found += [Probe("interfaces", f"interfaces:{way}", files=size, fresh=False) for way in COMMANDS]
         found += [Probe("readers", "interfaces:read", {"reader": reader}, size) for reader in FILES]
-    if not smoke:
-        found += [Probe("interfaces", "interfaces:released_command", {"commit": RELEASE}, inputs[-1], fresh=False)]
     found.sort(key=lambda probe: PARTS.index(probe.part))
     # At toy size, starting the processes would take far longer than the work.
     return [replace(probe, fresh=False) for probe in found] if smoke else found

@@ -4,14 +4,13 @@ import sys
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import kgalign
 from kgalign.errors import KgalignError
 from reproduction.speed.interfaces import KGALIGN
-from reproduction.speed.launcher import launch
+from reproduction.speed.launcher import in_turns, launch
 
 PEOPLE_SEED = 3  # not one that was watched while tuning
 
@@ -21,11 +20,8 @@ def persons(repeats: int, folder: str) -> dict[str, Any]:
     files = [Path(folder, f"oaei-persons/person{side}.ttl") for side in (1, 2)]
     with TemporaryDirectory() as work:
         ours: list[str | Path] = [*KGALIGN, "align", *files, "--class", "Person", "-o", Path(work, "links.tsv")]
-        turns = [(launch(ours)[0], launch([sys.executable, "-c", "import torch"])[0]) for _ in range(repeats)]
+        own, other = in_turns([ours, [sys.executable, "-c", "import torch"]], repeats)
         f1 = kgalign.evaluate(Path(work, "links.tsv"), Path(folder, "oaei-persons/person-gold.ttl")).f1
-    own, other = (
-        {name: median(cost[name] for cost in costs) for name in costs[0]} for costs in zip(*turns, strict=True)
-    )
     return own | {"f1": f1, "other": other | {"program": "import torch"}}
 
 

@@ -18,11 +18,10 @@ WAYS = {
     "call": "Python call",
     "command": "kgalign align",
     "first_command": "kgalign align, first after installing",
-    "released_command": "kgalign align, of the first release",
     "notebook": "notebook, papermill",
 }
 GROWTH = ("growth", "million")
-CASES = {"samples:persons": "OAEI persons", "samples:people": "People"}
+CASES = {"samples:persons": "OAEI persons", "samples:people": "People", "interfaces:beside_release": "Generated graphs"}
 FORMS = {"Seconds": ",.1f", "Peak MB": ",.0f", "Hits@1": ".3f", "Entities a side": ",.0f"}
 
 
@@ -169,9 +168,12 @@ def samples(measured: Measured) -> pd.DataFrame:
     """Two rows for each input: `kgalign align`, and what it is held against."""
     rows = []
     for probe, found in _of(measured, "samples"):
-        case = CASES[probe.function] + (f", {probe.arguments['rows']:,} a side" if "rows" in probe.arguments else "")
+        size = probe.arguments.get("rows", probe.files)
+        case = CASES[probe.function] + (f", {size:,} a side" if size else "")
         other = found.values["other"] if found else {"program": "the other"}
-        rows.append([case, WAYS["command"], *_cost(found).values(), _value(found, "f1")])
+        rows.append(
+            [case, WAYS["command"], *_cost(found).values(), (found.values if found else {}).get("f1", math.nan)]
+        )
         rows.append(
             [case, other["program"], *(other.get(key, math.nan) for key in ("seconds", "peak_memory_mb", "f1"))]
         )
@@ -198,16 +200,13 @@ def targets(measured: Measured) -> pd.DataFrame:
         )
         rows.append((goal, f"at {'least' if at_least else 'most'} {limit:g} {unit}".strip(), *outcome))
 
-    persons, importing, people, splink = samples(measured).to_dict("records")
+    persons, importing, people, splink, graphs, released = samples(measured).to_dict("records")
     hold("align on OAEI persons, over importing torch", persons["Seconds"] / importing["Seconds"], 1, "times")
     hold("align on a million people, over Splink", people["Seconds"] / splink["Seconds"], 0.5, "times")
     hold("Its F1, less Splink's", 100 * (people["F1"] - splink["F1"]), 0, "points", at_least=True)
-    commands = interfaces(measured).set_index("Interface")
-    largest = commands.loc[[WAYS["command"]]].iloc[-1]
-    released = commands.loc[commands.index == WAYS["released_command"], ["Seconds", "Peak MB"]].max()  # NaN if absent
-    hold(f"align on {largest['Input']}, over the first release", largest["Seconds"] / released["Seconds"], 0.5, "times")
-    hold("Its memory, over the first release's", largest["Peak MB"] / released["Peak MB"], 1, "times")
-    hold(WAYS["usage"], commands.at[WAYS["usage"], "Seconds"], 0.5, "s")
+    hold("align on 100,000 a side, over the first release", graphs["Seconds"] / released["Seconds"], 0.5, "times")
+    hold("Its memory, over the first release's", graphs["Peak MB"] / released["Peak MB"], 1, "times")
+    hold(WAYS["usage"], interfaces(measured).set_index("Interface").at[WAYS["usage"], "Seconds"], 0.5, "s")
 
     hold("RpAlign's training over PyKEEN's best", peer(measured)["Times slower"][1:].min(), 200, "times", at_least=True)
     share = loops(measured).set_index("Loop").at["GAEA's epoch", "Share of products"]
