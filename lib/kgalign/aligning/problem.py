@@ -86,7 +86,8 @@ def problem_of(graphs: tuple[UserGraph, UserGraph], seeds: Ids, rejected: Ids, o
     reads_text = options.uses("names") or options.uses("values")
     ontologies = in_parallel(Ontology, graphs)
     without_leaves = reads_text and leaves_are_values(ontologies, has_seeds=len(seeds) > 0)
-    sides = Entities.of(ontologies[0], without_leaves), Entities.of(ontologies[1], without_leaves)
+    source, target = in_parallel(lambda ontology: Entities.of(ontology, without_leaves), ontologies)
+    sides = source, target
     task = _task(sides, seeds, rejected)
     attributes = spelt_attributes(sides, options)
     choice = choose_signals(sides, attributes, task, options)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 ROUNDS = 2  # of learning, and again of trusting the links found
 SURE = 0.9
-FEW_CHANGES = 0.01  # among the sure links; another round would then learn the same weights
+FEW_CHANGES = 0.01  # of the sure links
 FEWEST_EXAMPLES = 20  # sure links, below which the prior weights stay
 MOST_EXAMPLES = 5_000
 DOUBTED_SHARE = 0.15  # of the sure links; the weakest may be look-alikes, which must not teach the weights
@@ -160,14 +160,20 @@ def _by_text(problem: Problem, stage: Stages) -> Solution:
         problem, sample, in_parallel(lambda signal: Term.of(signal, sample), problem.signals), 0, sizes
     )
     for _ in range(ROUNDS):
-        was_sure = solution.confidence > SURE
+        before = solution.confidence
         solution = solution.relearned()
-        if np.sum(was_sure != (solution.confidence > SURE)) <= FEW_CHANGES * was_sure.sum():
+        if _has_settled(before, solution.confidence):
             break
     if sample is pairs:
         return solution
     stage("Comparing", 0.5)
     return Solution.of(problem, pairs, in_parallel(lambda term: term.on(pairs), solution.terms), solution.examples)
+
+
+def _has_settled(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether a round left the sure links so nearly as they were that another would only repeat it."""
+    changes = np.sum((before > SURE) != (after > SURE))
+    return bool(changes <= FEW_CHANGES * np.sum(before > SURE))
 
 
 def _sample(pairs: Ids) -> tuple[Ids, tuple[int, int]]:
@@ -268,7 +274,10 @@ def _with_structure(by_text: Solution, propagated: "EvidenceScorer", trust: floa
         whether = expit(solution.calibration(solution.competition.scores))
         # A source's beliefs may sum to no more than the chance that what it believes in is right.
         mass = np.bincount(sources, which)[sources] + 1e-100
+        before = confidence
         confidence = which * np.minimum(1, np.bincount(sources, which * whether)[sources] / mass**2)
+        if _has_settled(before, confidence):
+            break
     if not text_terms:
         # With edges alone, a decoy's best pair is its link's twin, and condemns too much. Propagation's own
         # confidence errs the other way where many entities dangle.

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array
 
 from kgalign.data.graph import Ids
+from kgalign.host import in_parallel
 from kgalign.methods.evidence.kernels import compiled, in_threads, insert
 from kgalign.methods.evidence.structure import Floats, ShortIds, Structure, matched_mass
 
@@ -88,12 +89,12 @@ def profiles(
     relation_rows = source_relations, shares.T @ source_relations
     labels = _signs(target.size, width, rng)
     target_mass = matched_mass(top, mass, target.size).astype(np.float32)
-    labelled = (labels[top], target_mass[top] * (mass > 0)), (labels, target_mass)
+    masses = target_mass[top] * (mass > 0), target_mass
 
     unit = (max(strengths) or 1) / 127**2
     lengths = [(strength / unit) ** 0.5 for strength in strengths]
-    sides = []
-    for graph, by_relation, (signs, matched) in zip(graphs, relation_rows, labelled, strict=True):
+
+    def side(graph: Structure, by_relation: Floats, signs: Bytes, matched: Floats) -> Bytes:
         rows = np.empty((graph.size, len(PROFILE_NAMES), width), dtype=np.int8)
         _store(_times(graph.relation_roots, by_relation), lengths[0], rows, 0)
         spread = signs * matched[:, None]
@@ -102,8 +103,10 @@ def profiles(
             if hops == 2:  # what returns to an entity from itself would only confirm what is already believed of it
                 spread -= signs * (matched * graph.echo)[:, None]
             _store(spread, lengths[hops], rows, hops)
-        sides.append(rows.reshape(graph.size, -1))
-    return Profiles(sides[0], sides[1], unit)
+        return rows.reshape(graph.size, -1)
+
+    source_rows, target_rows = in_parallel(side, graphs, relation_rows, (labels[top], labels), masses)
+    return Profiles(source_rows, target_rows, unit)
 
 
 def _signs(count: int, width: int, rng: np.random.Generator) -> Bytes:
