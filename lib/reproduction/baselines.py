@@ -62,23 +62,25 @@ def formatted(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
 
 
 def accuracy_against_time(table: pd.DataFrame) -> Figure:
-    """A panel for each machine, and for each model a line from its worst decoder to its best."""
-    machines = dict(list(table.groupby("Machine", sort=False)))
-    with panels(list(machines), width=10, height=6) as (figure, axes):
-        for panel, rows in zip(axes, machines.values(), strict=True):
-            scores = rows[list(DECODERS.values())]
-            panel.vlines(rows["Seconds"], scores.min(axis=1), scores.max(axis=1), color="0.7", linewidth=1)
-            for number, title in enumerate(DECODERS.values()):
-                panel.plot(rows["Seconds"], rows[title], label=title, **look(number, linestyle="", markersize=5))
-            for name, seconds, score in zip(rows["Model"], rows["Seconds"], scores.max(axis=1), strict=True):
-                beside = (rows["Seconds"] / seconds).between(1, 1.5, "right") & (scores.min(axis=1) < score)
-                in_the_way = (beside & (scores.max(axis=1) > score - 0.02)).any()
-                shift, side = (-6, "right") if in_the_way else (6, "left")
-                panel.annotate(
-                    name, (seconds, score), (shift, 0), textcoords="offset points", ha=side, va="center", size=8
-                )
-            panel.set(xscale="log", xlabel="seconds (of processor time, for a CPU)", ylabel="Hits@1")
-            panel.margins(0.08)
-            log_ticks(panel.xaxis)
-        axes[0].legend(title="Decoder")
+    """For each model, a line from its worst decoder to its best. One that ran on another machine has a star."""
+    usual = table["Machine"].mode()[0]
+    is_usual = table["Machine"] == usual
+    names = table["Model"].where(is_usual, table["Model"] + "*")
+    others = "".join(f"; * on {machine}" for machine in table.loc[~is_usual, "Machine"].unique())
+    scores = table[list(DECODERS.values())]
+    worst = scores.min(axis=1)
+    best = scores.max(axis=1)
+    with panels([usual + others], width=10, height=6) as (figure, (panel,)):
+        panel.vlines(table["Seconds"], worst, best, color="0.7", linewidth=1)
+        for number, title in enumerate(DECODERS.values()):
+            panel.plot(table["Seconds"], table[title], label=title, **look(number, linestyle="", markersize=5))
+        for name, seconds, score in zip(names, table["Seconds"], best, strict=True):
+            beside = (table["Seconds"] / seconds).between(1, 1.5, "right") & (worst < score)
+            in_the_way = (beside & (best > score - 0.02)).any()
+            shift, side = (-6, "right") if in_the_way else (6, "left")
+            panel.annotate(name, (seconds, score), (shift, 0), textcoords="offset points", ha=side, va="center", size=8)
+        panel.set(xscale="log", xlabel="seconds (of processor time, for a CPU)", ylabel="Hits@1")
+        panel.margins(0.08)
+        log_ticks(panel.xaxis)
+        panel.legend(title="Decoder")
     return figure
