@@ -13,7 +13,9 @@ from numba.core import event
 from kgalign.host import thread_count
 
 # Where the package cannot be written to, Numba keeps its cache in the user's cache folder.
-compiled = njit(forceinline=True, cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+compiled: Callable[[Any], Any] = njit(
+    forceinline=True, cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
+)
 
 
 class CompileNotice(event.Listener):

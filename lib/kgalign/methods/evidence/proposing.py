@@ -97,7 +97,7 @@ def profiles(
     def side(graph: Structure, by_relation: Floats, signs: Bytes, matched: Floats) -> Bytes:
         rows = np.empty((graph.size, len(PROFILE_NAMES), width), dtype=np.int8)
         _store(_times(graph.relation_roots, by_relation), lengths[0], rows, 0)
-        spread = signs * matched[:, None]
+        spread: Floats = signs * matched[:, None]
         for hops in (1, 2, 3):
             spread = _times(graph.spreading, spread)
             if hops == 2:  # what returns to an entity from itself would only confirm what is already believed of it
