@@ -1,4 +1,5 @@
 import shutil
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -49,6 +50,15 @@ def test_an_archive_writes_nothing_outside_its_folder_and_is_limited_in_size(mon
     monkeypatch.setattr(archives, "ALWAYS_UNPACKED", 1000)
     with pytest.raises(KgalignError, match="unpacks to more than 100 times its size"):
         kgalign.read_graph("b.zip")
+
+
+def test_a_tar_file_writes_nothing_outside_its_folder():
+    with tarfile.open("a.tar", "w") as tape:
+        for name in ("../up.tsv", f"{Path.cwd()}/absolute.tsv"):
+            tape.addfile(tarfile.TarInfo(name))
+    found = archives.members(archives.unpacked(Path("a.tar").resolve()))
+    assert {path.name for path in found} == {"up.tsv", "absolute.tsv"}
+    assert not Path("absolute.tsv").exists()
 
 
 def test_two_folders_of_one_name_are_two_data_sets():

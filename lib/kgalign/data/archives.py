@@ -1,5 +1,6 @@
 """Archives of several files, and the limit on what any packed file may unpack to."""
 
+import shutil
 import tarfile
 import tempfile
 import zipfile
@@ -86,7 +87,18 @@ def _unpack(archive: Path, modified: int) -> tempfile.TemporaryDirectory:
                     size += entry.size
                     require_fitting(size, count)
                     if entry.isfile():
-                        tape.extract(entry, folder.name, filter="data")
+                        _extract(tape, entry, Path(folder.name))
     except DAMAGED as error:
         raise KgalignError(f"Cannot unpack {archive}: {str(error).splitlines()[0].rstrip(':')}.") from None
     return folder
+
+
+def _extract(tape: tarfile.TarFile, entry: tarfile.TarInfo, folder: Path) -> None:
+    """Copy a file to below `folder`, whatever its name. Debian 12's Python lacks tarfile's own filter for that."""
+    parts = [part for part in Path(entry.name).parts if part != ".." and not Path(part).anchor]
+    path = folder.joinpath(*parts)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    content = tape.extractfile(entry)
+    assert content
+    with path.open("wb") as copy:
+        shutil.copyfileobj(content, copy)
