@@ -46,6 +46,8 @@ class Bench:
         return [(probe, self.find(probe)) for probe in self.probes]
 
     def _take_all(self, probes: list[Probe]) -> None:
+        if any(map(_reads_samples, probes)) and not (self.samples and self.samples.is_dir()):
+            raise KgalignError("Set `samples` to the folder that docs/align-accuracy.md describes.")
         self.store.prepare()
         failures = []
         with tempfile.TemporaryDirectory() as scratch:
@@ -63,15 +65,17 @@ class Bench:
 
     def _take(self, probe: Probe, scratch: Path) -> Measurement:
         folder = _pair_in(scratch, probe.files) if probe.files else None
-        if probe.function.startswith("samples:"):
-            if not (self.samples and self.samples.is_dir()):
-                raise KgalignError("Set `samples` to the folder that docs/align-accuracy.md describes.")
+        if _reads_samples(probe):
             folder = self.samples
         if folder and "reader" in probe.arguments:
             inputs.write_format(probe.arguments["reader"], folder)
         measurement = take(probe, folder)
         self.store.save_derived(f"speed/{probe.part}", probe.identity, measurement.model_dump())
         return measurement
+
+
+def _reads_samples(probe: Probe) -> bool:
+    return probe.function.startswith("samples:")
 
 
 def _pair_in(scratch: Path, size: int) -> Path:
