@@ -103,6 +103,7 @@ def test_the_quickstart_installs_itself_among_the_lowest_versions_and_the_tests_
         assert [package.split("==")[0] for package in before ^ after] == ["kgalign"]
 
         parts = [clone / "tests" / name for name in ("aligning", "data", "io", "matching", "methods", "nn")]
-        call(*inside, "python", "-m", "pytest", "-q", "-m", "not slow and not real_data", *parts)
+        pytest_there = ["python", "-m", "pytest", "-q", "-o", f"pythonpath={clone / 'lib'}"]
+        call(*inside, *pytest_there, "-m", "not slow and not real_data", *parts)
     finally:
         shutil.rmtree(prefix, ignore_errors=True)
