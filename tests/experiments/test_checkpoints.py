@@ -43,9 +43,10 @@ CASES = [
     ("bootea", 25, {}),
     ("gcn-align", 15, {"redraw_every": 10}),
 ]
+WITHOUT_ROUNDS = {"evidence", "same-name"}
 CASES += [
     pytest.param(method, 3, {}, marks=pytest.mark.slow)
-    for method in sorted(METHODS.keys() - {case[0] for case in CASES} - {"evidence"})
+    for method in sorted(METHODS.keys() - {case[0] for case in CASES} - WITHOUT_ROUNDS)
 ]
 
 

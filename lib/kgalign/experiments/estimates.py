@@ -7,6 +7,7 @@ from functools import cache
 from statistics import median
 
 from kgalign.data import registry
+from kgalign.errors import KgalignError
 from kgalign.experiments.checkout import checkout
 from kgalign.experiments.record import Record
 from kgalign.experiments.spec import RunSpec
@@ -43,7 +44,10 @@ def seconds_of(spec: RunSpec) -> float | None:
         growth = size / registry.REMOTES[record.dataset].entities
         return min(record.seconds, record.cpu_seconds) * math.prod(budget) * growth
 
-    size = spec.dataset.entities()
+    try:
+        size = spec.dataset.entities()
+    except (KgalignError, OSError):  # the run itself says what is wrong with its folder, and the others go on
+        return None
     closest = max(map(likeness, records))
     return median(scaled(record) for record in records if likeness(record) == closest)
 
