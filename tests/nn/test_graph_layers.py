@@ -67,9 +67,12 @@ def test_dropout_drops_its_rate_everywhere_and_keeps_the_mean():
     assert Dropout(0.2).eval()(torch.ones(9)).tolist() == [1] * 9
 
 
-@pytest.mark.parametrize("cells", [10**6, 30])
-def test_the_blockwise_contrastive_loss_is_the_full_one(cells, monkeypatch):
-    monkeypatch.setattr(losses, "BLOCK_CELLS", cells)
+@pytest.mark.parametrize("through_onednn", [False, True])
+@pytest.mark.parametrize("tile", [100, 3])
+def test_the_blockwise_contrastive_loss_is_the_full_one(tile, through_onednn, monkeypatch):
+    monkeypatch.setattr(losses, "TILE", tile)
+    monkeypatch.setattr("kgalign.matching.products.is_amd_with_avx512", lambda: through_onednn)
+    monkeypatch.setattr("kgalign.matching.products.LARGE_PRODUCT", 0)
     first, second = inputs = [torch.randn(10, 4, requires_grad=True) for _ in range(2)]
     logits, truth = first @ second.T, torch.arange(10)
     plain = (cross_entropy(logits, truth) + cross_entropy(logits.T, truth)) / 2

@@ -1,6 +1,9 @@
 """Large matrix products, and the best entries of their rows, as fast as the machine allows."""
 
+from functools import cache
+
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import Tensor
 from torch.nn.functional import linear
 
@@ -8,14 +11,22 @@ LARGE_PRODUCT = 2**24  # multiplications, below which a change of layout costs m
 GROUP = 8  # columns
 
 
+@cache
+def is_amd_with_avx512() -> bool:
+    """Whether the processor is AMD's Zen 4 or later. Only AMD's have SSE4a."""
+    has = get_host_cpu_features().get
+    return bool(has("sse4a") and has("avx512bf16"))
+
+
 def inner_products(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right.T` for rows of shape (n, d) and (m, d), with no gradient.
 
-    On a CPU, torch's `@` uses MKL, which runs at a quarter of oneDNN's speed on AMD processors.
+    On a CPU, torch's `@` uses MKL. On AMD processors with AVX-512 that has a quarter of oneDNN's speed, while on
+    others it is the faster of the two.
     """
     suits_onednn = left.is_cpu and left.dtype == right.dtype == torch.float32 and torch.backends.mkldnn.is_available()
-    if suits_onednn and left.numel() * len(right) >= LARGE_PRODUCT:
-        return linear(left.detach().to_mkldnn(), right.detach().contiguous()).to_dense()
+    if suits_onednn and is_amd_with_avx512() and left.numel() * len(right) >= LARGE_PRODUCT:
+        return linear(left.detach().contiguous().to_mkldnn(), right.detach().contiguous()).to_dense()
     return left.detach() @ right.detach().T
 
 

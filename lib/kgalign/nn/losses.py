@@ -1,6 +1,8 @@
 """The losses that methods share."""
 
 import math
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import torch
@@ -10,7 +12,7 @@ from torch.nn.functional import logsigmoid
 from kgalign.matching.products import inner_products
 
 BITS = math.log2(math.e)  # in a nat
-BLOCK_CELLS = 2**22  # logits held at once: few enough to stay in a processor's cache
+TILE = 1024  # rows and columns of logits held at once: few enough to stay in a processor's cache
 
 
 def self_adversarial_loss(
@@ -95,39 +97,42 @@ def contrastive_loss(first: Tensor, second: Tensor) -> Tensor:
 
 
 class _MeanNormaliser(torch.autograd.Function):
-    """The mean log-sum-exp over the rows and the columns of first·secondᵀ, holding one block of it at a time.
+    """The mean log-sum-exp over the rows and the columns of first·secondᵀ, holding one square tile of it at a time.
 
     It works in base 2, since torch's `exp2` is three times as fast as its `exp` on a CPU.
     """
 
     @staticmethod
     def forward(ctx: Any, first: Tensor, second: Tensor) -> Tensor:
-        ctx.block_rows = max(1, BLOCK_CELLS // len(second))
-        row_parts = []
-        column_parts = []
-        for block in first.split(ctx.block_rows):
-            logits = inner_products(block * BITS, second)
-            row_parts.append(_log2_sum(logits, dim=1))
-            column_parts.append(_log2_sum(logits, dim=0))
-        by_row = torch.cat(row_parts)
-        by_column = _log2_sum(torch.stack(column_parts), dim=0)
+        by_row = first.new_full((len(first),), -math.inf)
+        by_column = second.new_full((len(second),), -math.inf)
+        for rows, columns, logits in _tiles(first, second):
+            by_row[rows] = torch.logaddexp2(by_row[rows], _log2_sum(logits, dim=1))
+            by_column[columns] = torch.logaddexp2(by_column[columns], _log2_sum(logits, dim=0))
         ctx.save_for_backward(first, second, by_row, by_column)
         return (by_row.mean() + by_column.mean()) / (2 * BITS)
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor]:
         first, second, by_row, by_column = ctx.saved_tensors
-        second_by_column = second.T.contiguous()
-        for_first = []
-        for_second = torch.zeros_like(second_by_column)
-        for block, normalisers in zip(first.split(ctx.block_rows), by_row.split(ctx.block_rows), strict=True):
-            logits = inner_products(block * BITS, second)
-            shares = (logits - normalisers[:, None]).exp2_()
-            shares += logits.sub_(by_column).exp2_()
-            for_first.append(inner_products(shares, second_by_column))
-            for_second += inner_products(block.T.contiguous(), shares.T.contiguous())
+        for_first = torch.zeros_like(first)
+        for_second = torch.zeros_like(second)
+        for rows, columns, logits in _tiles(first, second):
+            shares = (logits - by_row[rows, None]).exp2_()
+            shares += logits.sub_(by_column[columns]).exp2_()
+            for_first[rows] += inner_products(shares, second[columns].T)
+            for_second[columns] += inner_products(shares.T, first[rows].T)
         scale = upstream[0] / (2 * len(first))
-        return scale * torch.cat(for_first), scale * for_second.T
+        return scale * for_first, scale * for_second
+
+
+def _tiles(first: Tensor, second: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
+    """Each tile of first·secondᵀ in bits, after its rows and its columns."""
+    in_bits = first * BITS
+    for row, column in product(range(0, len(first), TILE), range(0, len(second), TILE)):
+        rows = slice(row, row + TILE)
+        columns = slice(column, column + TILE)
+        yield rows, columns, inner_products(in_bits[rows], second[columns])
 
 
 def _log2_sum(logits: Tensor, dim: int) -> Tensor:

@@ -7,6 +7,8 @@ from functools import cache
 import torch
 from llvmlite.binding import get_host_cpu_features
 
+from kgalign.matching.products import is_amd_with_avx512
+
 
 @cache
 def processor_has_bfloat16() -> bool:
@@ -14,9 +16,7 @@ def processor_has_bfloat16() -> bool:
 
     Intel's AVX-512 has the instruction too, but runs it at about half the pace of float32.
     """
-    has = get_host_cpu_features().get
-    is_amd = has("sse4a")
-    return bool(has("amx-bf16") or (has("avx512bf16") and is_amd))
+    return bool(get_host_cpu_features().get("amx-bf16")) or is_amd_with_avx512()
 
 
 @contextmanager
