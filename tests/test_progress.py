@@ -26,6 +26,13 @@ def test_a_log_gets_plain_lines_and_short_work_gets_none(capsys, monkeypatch):
     assert re.fullmatch(r"Work: 100% [\d:]+<00:00", err.splitlines()[-1])
 
 
+def test_the_work_done_before_a_resumption_does_not_count_towards_the_pace():
+    with progress.progress_bar("Work") as bar:
+        progress.show(bar, 90, 100)
+        state = bar.format_dict | {"n": 91, "elapsed": 60}
+    assert bar.format_meter(**state).endswith("01:00<09:00")
+
+
 def test_a_terminal_gets_one_bar_that_is_redrawn(monkeypatch):
     import termios
 

@@ -52,6 +52,7 @@ def show(bar: tqdm, done: float, total: int) -> None:
     """Move the bar to `done` of `total`. The total may change between calls."""
     if bar.total != total:
         bar.reset(total)  # a notebook's widget learns its length only this way
+        bar.initial = bar.n = bar.last_print_n = done  # what a resumed run had done says nothing of its pace
     bar.update(done - bar.n)
 
 
