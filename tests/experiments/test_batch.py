@@ -46,7 +46,7 @@ def test_a_dry_run_of_the_repository_estimates_the_time(command):
     code, out, _ = command("reproduce", "table-2", "--dry-run")
     assert code == 0
     assert re.search(r"\d+ runs are needed; 0 have a record", out)
-    assert "minutes on a CPU." in out
+    assert re.search(r"about [\d.]+ (minutes|hours) on a CPU", out)
 
 
 def test_an_unknown_parameter_or_notebook_is_refused(command):
