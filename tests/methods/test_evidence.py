@@ -110,6 +110,8 @@ def test_profiles_of_a_copied_graph_propose_each_entitys_copy(small_task):
 
 @pytest.mark.parametrize("in_bytes", [True, False])
 def test_profile_scores_and_search_agree_with_the_dense_product(monkeypatch, in_bytes):
+    if in_bytes and not proposing.get_host_cpu_features().get("avx512vnni"):
+        pytest.skip("needs VNNI: without it the library multiplies floats, since old torch's bytes are inexact there")
     monkeypatch.setattr(proposing, "get_host_cpu_features", lambda: {"avx512vnni": in_bytes})
     monkeypatch.setattr(proposing, "BLOCK_CELLS", 1)
     rng = np.random.default_rng(0)
