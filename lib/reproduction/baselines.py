@@ -23,7 +23,10 @@ NAMES = {
     "ke-gcn": "KE-GCN",
     "imea": "IMEA",
 }
-UNDERTRAINED = "RSNs and IMEA are undertrained here, on a small part of their depth and budget. No claim rests on them."
+UNDERTRAINED = (
+    "RSNs, IMEA, HyperKA and KE-GCN are undertrained here, on a small part of their published budgets. "
+    "No claim rests on them."
+)
 DECODERS = {"nearest": "Nearest", "csls": "CSLS", "sinkhorn": "Sinkhorn"}
 
 
