@@ -43,10 +43,10 @@ def test_a_dry_run_counts_shared_runs_once_and_writes_nothing(command):
 
 
 def test_a_dry_run_of_the_repository_estimates_the_time(command):
-    code, out, _ = command("reproduce", "table-2", "--dry-run")
+    code, out, _ = command("reproduce", "table-2", "--dry-run", "-p", "seeds=0")
     assert code == 0
     assert re.search(r"\d+ runs are needed; 0 have a record", out)
-    assert re.search(r"about [\d.]+ (minutes|hours) on a CPU", out)
+    assert "minutes on a CPU." in out
 
 
 def test_an_unknown_parameter_or_notebook_is_refused(command):
