@@ -1,10 +1,13 @@
 """The baselines' rows: which there are, what was published of them, and how they rank."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from kgalign.experiments.study import Study
+from kgalign.methods.baselines.alinet import OPENEA_VARIANT
 from kgalign.report import comparisons
 from kgalign.report.figures import log_ticks, look, panels
 
@@ -16,6 +19,7 @@ NAMES = {
     "jape": "JAPE",
     "sea": "SEA",
     "bootea": "BootEA",
+    "naea": "NAEA (reconstruction)",
     "gcn-align": "GCN-Align",
     "alinet": "AliNet",
     "rsn4ea": "RSNs",
@@ -30,10 +34,25 @@ UNDERTRAINED = (
 DECODERS = {"nearest": "Nearest", "csls": "CSLS", "sinkhorn": "Sinkhorn"}
 
 
-def listed_in(table: str) -> dict[str, str]:
-    """The baselines that a published table has, by their titles."""
-    rows = set(comparisons.published(table)["variant"])
-    return {title: name for name, title in NAMES.items() if title in rows}
+def plan(study: Study, name: str, only: Sequence[str] | None = None, **options: Any) -> None:
+    """Ask for a baseline in the variant that each data set's published figures are of."""
+    sets = [data.name for data in study.datasets if only is None or data.name in only]
+    as_openea = [data for data in sets if name == "alinet" and data.startswith("openea-")]
+    if as_openea:
+        variant = {} if study.profile == "paper" else OPENEA_VARIANT
+        study.plan(NAMES[name], name, variant, only=as_openea, **options)
+    study.plan(NAMES[name], name, only=[data for data in sets if data not in as_openea], **options)
+
+
+def with_our_titles(paper: pd.DataFrame) -> pd.DataFrame:
+    """A published table with its baselines named as they are here."""
+    return paper.replace({"variant": {"NAEA": NAMES["naea"]}})
+
+
+def listed_in(table: str) -> list[str]:
+    """The baselines that a published table has."""
+    rows = set(with_our_titles(comparisons.published(table))["variant"])
+    return [name for name, title in NAMES.items() if title in rows]
 
 
 def published() -> pd.DataFrame:
@@ -41,6 +60,7 @@ def published() -> pd.DataFrame:
     later = comparisons.published("later-results")
     later["variant"] = later["variant"].map({"Dual-AMN, CSLS": "Dual-AMN", "LightEA, Sinkhorn": "LightEA"})
     rows = pd.concat([later, *map(comparisons.published, ("rpalign-table-2", "gaea-overall", "openea"))])
+    rows = with_our_titles(rows)
     return rows[rows["variant"].isin(NAMES.values())]
 
 

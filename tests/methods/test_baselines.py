@@ -1,11 +1,12 @@
 """Each baseline's fast computation against its published formula, written out plainly."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import normalize
+from torch.nn.functional import leaky_relu, normalize, softplus
 
 from kgalign.data.graph import Task, no_links
 from kgalign.data.triples import with_inverses
@@ -13,6 +14,7 @@ from kgalign.methods import method_class
 from kgalign.methods.baselines.imea_reasoning import Reasoner
 from kgalign.methods.baselines.iptranse import paths
 from kgalign.methods.baselines.lightea import Views
+from kgalign.methods.baselines.sharing import relation_row_ids
 from kgalign.methods.runtime import Runtime
 
 
@@ -43,6 +45,33 @@ def test_translation_energies_share_seed_rows_and_mute_known_triples(task):
     matches = torch.isclose(torch.stack(either), false[:, 1], atol=1e-4)
     assert matches.any(dim=0).all()
     assert matches.any(dim=1).all()
+
+
+def test_relations_share_a_row_only_if_their_iris_end_alike(task):
+    def named(graph, *relations):
+        return replace(graph, relations=np.array(relations, dtype=object))
+
+    source = named(task.source, "http://zh.example.org/property/genre", "http://zh.example.org/property/a/b", "7")
+    target = named(task.target, "7", "http://example.org/property/c/b", "http://example.org/property/genre")
+    both = replace(task, source=source, target=target)
+    assert relation_row_ids(both).tolist() == [0, 1, 2, 3, 4, 0]
+    for shared in (True, False):
+        rows = encoder_of("jape", both, shared_relations=shared).relation_rows()
+        assert torch.equal(rows[0], rows[5]) == shared
+
+
+def test_naeas_attention_agrees_with_a_loop_over_triples(task):
+    encoder = encoder_of("naea", task)
+    for matrix in encoder.neighbour_map, encoder.edge_map:
+        torch.nn.init.normal_(matrix)
+    plain, attended = encoder.levels()
+    steps = normalize(torch.cat([-encoder.relations, encoder.relations]))
+    triples, (own, other) = with_inverses(encoder.training_triples(), 6), encoder.attention.T
+    for entity in np.unique(triples[:, 0]):
+        _, relations, neighbours = triples[triples[:, 0] == entity].T
+        messages = plain[neighbours] @ encoder.neighbour_map + steps[relations] @ encoder.edge_map
+        shares = leaky_relu(plain[entity] @ own + messages @ other, 0.2).softmax(0)
+        assert_close(attended[entity], normalize((shares @ messages).tanh(), dim=0))
 
 
 def test_iptranses_paths_of_a_hand_worked_case():
@@ -143,12 +172,33 @@ def test_rsns_recurrence_and_noise_follow_their_formulas(task):
     assert encoder.entities.log_expected.exp().sum().item() == pytest.approx(encoder.entities.noise, rel=1e-4)
 
 
+def test_rsns_sample_of_the_noise_stands_for_all_of_it(task):
+    words = encoder_of("rsn4ea", task, sample=2).entities
+    states, answers = torch.randn(4001, 32), torch.randint(16, (4001,))
+    logits = states @ words.outputs.T + words.biases - words.log_expected
+    expected = softplus(-logits.gather(1, answers[:, None])).sum() + (softplus(logits) @ words.log_expected.exp()).sum()
+    assert words.sample < words.noise
+    assert words.loss(states, answers).item() == pytest.approx(expected.item(), rel=0.02)
+
+
 def test_imeas_loss_is_the_cross_entropy_against_its_soft_targets(task):
-    encoder, outputs, hidden = encoder_of("imea", task, classes=None), torch.randn(2, 32), torch.tensor([0, 5])
+    encoder, outputs = encoder_of("imea", task, classes=None), torch.randn(2, 32)
     targets = torch.full((2, 16), 0.4 / 16)
     targets[[0, 0, 1], [0, 9, 5]] += 0.6
     plain = -(targets * (outputs @ encoder.entities[:16].T).log_softmax(1)).sum(1).mean()
-    assert_close(encoder.guessing_loss(outputs, hidden, encoder.partners[hidden], torch.tensor([0.6, 0])), plain)
+    named, classes = encoder.read(torch.tensor([[0, 9], [5, 0]]), encoder.drawn_classes(2))
+    assert_close(encoder.guessing_loss(outputs, named, classes, torch.tensor([0.6, 0])), plain)
+
+
+def test_imeas_layer_is_torchs_transformer_layer_at_the_position_asked(task):
+    layer, rows = encoder_of("imea", task).network[0].eval(), torch.randn(3, 5, 32)
+    plain = torch.nn.TransformerEncoderLayer(32, 8, 32, 0, "gelu", batch_first=True)
+    plain.linear1, _, plain.linear2 = layer.feed
+    plain.self_attn.out_proj = layer.mix
+    for name in ("weight", "bias"):
+        parts = [getattr(part, name) for part in (layer.query, layer.key, layer.value)]
+        getattr(plain.self_attn, f"in_proj_{name}").data = torch.cat(parts)
+    assert_close(layer(rows, slice(2, 3)), plain(rows)[:, 2:3])
 
 
 def test_imeas_reasoning_agrees_only_where_the_edges_do(graph_of):

@@ -26,6 +26,7 @@ METHODS = {
     "jape": "baselines.jape.Jape",
     "sea": "baselines.sea.Sea",
     "bootea": "baselines.bootea.BootEa",
+    "naea": "baselines.naea.Naea",
     "gcn-align": "baselines.gcn_align.GcnAlign",
     "rsn4ea": "baselines.rsn4ea.Rsn4Ea",
     "hyperka": "baselines.hyperka.HyperKa",

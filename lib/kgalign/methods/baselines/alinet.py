@@ -23,19 +23,18 @@ from kgalign.nn.seed_batches import SeedBatch
 from kgalign.settings import ProperShare
 
 COMMON_PATHS = 5  # a graph's most frequent pairs of relations, which make no two-hop edge
-OPENEA = {
-    "width": 500,
-    "hidden_width": 400,
-    "output_width": 300,
+OPENEA_MODEL = {
     "standardised": False,
     "squashed": True,
     "dropout": 0.0,
     "relation_sample": 3000,
     "nearest": 300,
     "mirror_every": None,
-    "first_check": 10,
     "patience": 2,
 }
+OPENEA = OPENEA_MODEL | {"width": 500, "hidden_width": 400, "output_width": 300, "first_check": 10}
+OPENEA_VARIANT = OPENEA_MODEL | {"rate": 0.002, "epochs": 60, "first_check": 5, "check_every": 5, "keep_best": True}
+"""The settings that turn `standard`, which follows the authors' DBP15K program, into OpenEA's on a short budget."""
 
 
 class AliNet(FullBatchMethod):

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
 
 from kgalign.data.graph import Task, counterparts
 from kgalign.matching.search import EmbeddingScorer
@@ -25,12 +26,12 @@ OWN_TARGET = 0.6
 SPREAD_TARGET = 0.4
 CHOICES = 10
 AVERAGED = 3
+GROUP = 64  # walks that share a sample of the classes
 PAPER = {
     "width": 256,
     "layers": 8,
     "hidden_width": 1024,
     "dropout": 0.2,
-    "input_dropout": 0.5,
     "classes": None,
     "batch": 4096,
     "walk_share": 1.0,
@@ -48,9 +49,10 @@ class Imea(EpochMethod):
     """
 
     name: ClassVar = "imea"
+    revision: ClassVar = 2
     profiles: ClassVar = {
         "paper": PAPER,
-        "smoke": {"width": 32, "hidden_width": 32, "batch": 512, "walk_share": 0.25, "rate": 0.02, "epochs": 4},
+        "smoke": {"width": 32, "hidden_width": 32, "input_dropout": 0.2, "batch": 512, "rate": 0.02, "epochs": 4},
     }
 
     width: PositiveInt = Field(128, multiple_of=HEADS)
@@ -61,21 +63,21 @@ class Imea(EpochMethod):
     """The width of its feed-forward layers."""
     dropout: ProperShare = 0.0
     """Its dropout rate."""
-    input_dropout: ProperShare = 0.2
+    input_dropout: ProperShare = 0.5
     """The dropout rate of its input."""
-    classes: PositiveInt | None = 1024
-    """Entities sampled for a step's softmax. With none it covers all."""
+    classes: PositiveInt | None = 384
+    """Entities sampled for a walk's softmax. With none it covers all."""
     margin: PositiveFloat = 0.2
     """The distance beyond which a negative link costs nothing."""
-    batch: PositiveInt = 1024
+    batch: PositiveInt = 2048
     """Walks a step."""
-    walk_share: PositiveFloat = 0.15
+    walk_share: PositiveFloat = 0.25
     """The walks drawn for a pass, as a share of all."""
     reason_from: NonNegativeInt = 3
     """The first epoch with a pass for the pseudo-labels. 0 is never."""
     threshold: Share = 0.6
     """The agreement of edges that a pseudo-label needs."""
-    rate: PositiveFloat = 0.0015
+    rate: PositiveFloat = 0.002
     epochs: PositiveInt = 8
     check_every: PositiveInt = 1
     patience: PositiveInt | None = 2
@@ -83,6 +85,29 @@ class Imea(EpochMethod):
 
     def encoder(self, task: Task, runtime: Runtime) -> "ImeaEncoder":
         return ImeaEncoder(self, task, runtime)
+
+
+class Layer(nn.Module):
+    """A Transformer layer with the normalisation after each residual. It computes only the positions that are asked."""
+
+    def __init__(self, settings: Imea) -> None:
+        super().__init__()
+        width = settings.width
+        self.query, self.key, self.value, self.mix = (nn.Linear(width, width) for _ in range(4))
+        self.feed = nn.Sequential(
+            nn.Linear(width, settings.hidden_width), nn.GELU(), nn.Linear(settings.hidden_width, width)
+        )
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
+        self.dropout = Dropout(settings.dropout)
+
+    def forward(self, rows: Tensor, asked: slice) -> Tensor:
+        """From `rows` (walks, positions, d), the new rows at the `asked` positions."""
+        own = rows[:, asked]
+        parts = self.query(own), self.key(rows), self.value(rows)
+        queries, keys, values = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in parts)
+        attended = scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
+        own = self.norms[0](own + self.dropout(self.mix(attended)))
+        return self.norms[1](own + self.dropout(self.feed(own)))
 
 
 class ImeaEncoder(Encoder):
@@ -96,9 +121,8 @@ class ImeaEncoder(Encoder):
         size = task.entity_count
         width = settings.width
         self.entities = nn.Parameter(nn.init.xavier_normal_(torch.empty(size + 1, width)))  # the last is the mask
-        shape = (width, HEADS, settings.hidden_width, settings.dropout, "gelu")
-        layers = (nn.TransformerEncoderLayer(*shape, batch_first=True) for _ in range(settings.layers))
-        self.network = nn.Sequential(Dropout(settings.input_dropout), *layers)
+        self.dropout = Dropout(settings.input_dropout)
+        self.network = nn.ModuleList(Layer(settings) for _ in range(settings.layers))
         for matrix in (part for part in self.network.parameters() if part.dim() == 2):
             nn.init.trunc_normal_(matrix, std=0.02, a=-0.04, b=0.04)
         self.walks = runtime.tensor(np.unique(biased_walks(task, 5, 4, runtime.rng)[:, ::2], axis=0))
@@ -143,36 +167,63 @@ class ImeaEncoder(Encoder):
         losses = []
         steps = math.ceil(settings.walk_share * len(walks) / settings.batch)
         for ids in torch.randint(len(walks), (steps, settings.batch), device=walks.device):
-            batch = walks[ids]
             hidden = walks[ids, position]
-            batch[:, position] = self.task.entity_count
-            outputs = self.network(self(batch.flatten()).unflatten(0, batch.shape))[:, position]
-            loss = self.guessing_loss(outputs, hidden, partners[hidden], targets[hidden])
-            losses.append(self.optimise(loss + self.link_loss(max(1, 5 * len(self.seeds) // steps))))
+            masked = walks[ids]
+            masked[:, position] = self.task.entity_count
+            named = torch.stack([hidden, partners[hidden].clamp(min=0)], dim=1)
+            links = self.drawn_links(max(1, 5 * len(self.seeds) // steps))
+            rows, named, classes, links = self.read(masked, named, self.drawn_classes(len(ids)), links)
+            loss = self.guessing_loss(self.guess(rows, position), named, classes, targets[hidden])
+            losses.append(self.optimise(loss + self.link_loss(links)))
         return torch.stack(losses).mean()
 
-    def guessing_loss(self, outputs: Tensor, hidden: Tensor, partners: Tensor, targets: Tensor) -> Tensor:
-        """Cross-entropy with soft targets: on the hidden entity, on its partner, and a little on all."""
+    def read(self, *ids: Tensor) -> list[Tensor]:
+        """The rows of each array of ids. One lookup serves all, since each would cost a gradient of the whole table."""
+        rows = self(torch.cat([part.flatten() for part in ids])).split([part.numel() for part in ids])
+        return [found.unflatten(0, part.shape) for found, part in zip(rows, ids, strict=True)]
+
+    def guess(self, rows: Tensor, position: int) -> Tensor:
+        """The Transformer's output (n, d) at the hidden position of the walks (n, 5, d)."""
+        rows = self.dropout(rows)
+        for layer in self.network[:-1]:
+            rows = layer(rows, slice(None))
+        return self.network[-1](rows, slice(position, position + 1))[:, 0]
+
+    def drawn_classes(self, walks: int) -> Tensor:
+        """The classes of each group of walks, (groups, classes). With a sample each, a step reaches most entities."""
         size = self.task.entity_count
-        named = torch.stack([hidden, partners.clamp(min=0)], dim=1)
-        logits = torch.linalg.vecdot(outputs[:, None], self(named.flatten()).unflatten(0, named.shape))
-        classes = self(torch.randperm(size, device=hidden.device)[: self.settings.classes])
-        others = outputs @ classes.T
+        count = self.settings.classes
+        if count is None or count >= size:
+            return torch.arange(size, device=self.seeds.device)[None]
+        return torch.randint(size, (walks // math.gcd(walks, GROUP), count), device=self.seeds.device)
+
+    def guessing_loss(self, outputs: Tensor, named: Tensor, classes: Tensor, targets: Tensor) -> Tensor:
+        """Cross-entropy with soft targets: on the hidden entity, on its partner, and a little on all.
+
+        Args:
+            outputs: The guesses, of shape (n, d).
+            named: The rows of each hidden entity and of its partner, of shape (n, 2, d).
+            classes: The rows of the classes, of shape (groups, classes, d).
+            targets: The target of each partner, or 0 where there is none.
+        """
+        size = self.task.entity_count
+        own, partner = torch.linalg.vecdot(outputs[:, None], named).T
+        others = (outputs.unflatten(0, (len(classes), -1)) @ classes.mT).flatten(0, 1)
         normalisers = others.logsumexp(dim=1)
-        if len(classes) < size:  # the sample stands for all the rest, and the two that matter are added
-            parts = normalisers + math.log(size / len(classes)), logits[:, 0], logits[:, 1].where(targets > 0, -1e4)
+        if others.shape[1] < size:  # the sample stands for all the rest, and the two that matter are added
+            parts = normalisers + math.log(size / others.shape[1]), own, partner.where(targets > 0, -1e4)
             normalisers = torch.stack(parts).logsumexp(dim=0)
-        wanted = OWN_TARGET * logits[:, 0] + targets * logits[:, 1] + SPREAD_TARGET * outputs @ classes.mean(dim=0)
+        wanted = OWN_TARGET * own + targets * partner + SPREAD_TARGET * others.mean(dim=1)
         return ((OWN_TARGET + SPREAD_TARGET + targets) * normalisers - wanted).mean()
 
-    def link_loss(self, count: int) -> Tensor:
-        """The mean squared distance of `count` seed links, and a hinge on that of their negatives."""
-        seeds = self.seeds
-        device = self.seeds.device
-        true = seeds[torch.randint(len(seeds), (count,), device=device)]
-        negative = (
-            uniform_negatives(true.flatten(), 2, (self.task.source.size, self.task.target.size)).view(-1, 2, 2).mT
-        )
-        rows = normalise(self(torch.cat([true.flatten(), negative.flatten()]))).unflatten(0, (-1, 2))
-        distances = (rows[:, 0] - rows[:, 1]).square().sum(dim=1)
-        return distances[:count].mean() + (self.settings.margin - distances[count:]).relu().mean()
+    def drawn_links(self, count: int) -> Tensor:
+        """`count` seed links, and then twice as many random pairs; of shape (3·count, 2)."""
+        true = self.seeds[torch.randint(len(self.seeds), (count,), device=self.seeds.device)]
+        drawn = uniform_negatives(true.flatten(), 2, (self.task.source.size, self.task.target.size))
+        return torch.cat([true, drawn.view(-1, 2, 2).mT.flatten(0, 1)])
+
+    def link_loss(self, links: Tensor) -> Tensor:
+        """The mean squared distance of the seed links, and a hinge on that of the rest; from rows (3·count, 2, d)."""
+        sources, targets = (normalise(rows) for rows in links.unbind(1))
+        true, negative = (sources - targets).square().sum(dim=1).tensor_split([len(links) // 3])
+        return true.mean() + (self.settings.margin - negative).relu().mean()

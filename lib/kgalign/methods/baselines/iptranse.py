@@ -10,7 +10,8 @@ from torch import Tensor
 
 from kgalign.data.graph import Ids, Task
 from kgalign.data.triples import chains
-from kgalign.methods.baselines.translation import OPENEA, SMOKE, TranslationEncoder, TranslationMethod
+from kgalign.methods.baselines.sharing import SharingEncoder, SharingMethod
+from kgalign.methods.baselines.translation import OPENEA, SMOKE
 from kgalign.methods.epochs import shuffled_batches
 from kgalign.methods.runtime import Runtime
 from kgalign.nn.layers import normalise
@@ -21,7 +22,7 @@ from kgalign.settings import Share
 MOST_BRANCHES = 100  # of a path that is kept
 
 
-class IpTransE(TranslationMethod):
+class IpTransE(SharingMethod):
     """IPTransE: TransE with one row for both ends of a seed link, and a margin loss that makes r₁ + r₂ ≈ r along paths.
 
     Now and then it also trains on the swapped triples of likely pairs, weighted by their cosine.
@@ -29,7 +30,7 @@ class IpTransE(TranslationMethod):
 
     name: ClassVar = "iptranse"
     profiles: ClassVar = {
-        "paper": OPENEA | {"align_every": 100},
+        "paper": OPENEA | {"align_every": 100, "shared_relations": False},
         "smoke": SMOKE | {"align_every": 20},
     }
 
@@ -61,11 +62,10 @@ def paths(triples: Ids, entity_count: int) -> Ids:
     return found[["first", "second", "relation", "branches"]].to_numpy(copy=True)
 
 
-class IpTransEEncoder(TranslationEncoder):
+class IpTransEEncoder(SharingEncoder):
     """Adds the loss on paths, and the rounds of soft alignment."""
 
     settings: IpTransE
-    sharing = True
     losses = ("main", "soft")
 
     def __init__(self, settings: IpTransE, task: Task, runtime: Runtime) -> None:
@@ -79,7 +79,7 @@ class IpTransEEncoder(TranslationEncoder):
     def _path_loss(self) -> Tensor:
         drawn = torch.randint(len(self.paths), (len(self.paths) // self.steps,), device=self.runtime.device)
         first, second, direct, branches = self.paths[drawn].T
-        relations = normalise(self.relations)
+        relations = normalise(self.relation_rows())
         sizes = (len(self.task.source.relations), len(self.task.target.relations))
         others = torch.cat([direct[:, None], uniform_negatives(direct, 1, sizes)], dim=1)
         sums = relations.index_select(0, first) + relations.index_select(0, second)

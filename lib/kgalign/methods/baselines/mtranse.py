@@ -22,7 +22,7 @@ class MTransE(TranslationMethod):
     mapping_weight: PositiveFloat = 5.0
     """α, the weight of the map's loss."""
     width: PositiveInt = 200
-    rate: PositiveFloat = 0.05
+    rate: PositiveFloat = 0.02
     check_every: PositiveInt = 4
 
     def encoder(self, task: Task, runtime: Runtime) -> "MTransEEncoder":

@@ -17,16 +17,19 @@ from kgalign.methods.runtime import Runtime
 from kgalign.nn.layers import Affine, Dropout, standardised, xavier
 from kgalign.settings import ProperShare
 
+GROUP = 128  # predictions that share a sample of the noise
 PAPER = {
     "layers": 2,
-    "dropout": 0.4,
     "walk_entities": 8,
-    "noise": 10_240,
+    "sample": None,
     "batch": 256,  # the authors' batches of 512 give a random half no weight
     "rate": 0.0005,
     "epochs": 30,
+    "check_every": 3,
+    "patience": 2,
     "short_products": False,
 }
+SMOKE = {"width": 32, "dropout": 0.2, "walk_entities": 3, "batch": 256, "rate": 0.02, "epochs": 6}
 
 
 class Rsn4Ea(EpochMethod):
@@ -36,25 +39,28 @@ class Rsn4Ea(EpochMethod):
     """
 
     name: ClassVar = "rsn4ea"
-    profiles: ClassVar = {"paper": PAPER, "smoke": {"width": 32, "batch": 256, "rate": 0.02, "epochs": 6}}
+    revision: ClassVar = 2
+    profiles: ClassVar = {"paper": PAPER, "smoke": SMOKE}
 
     width: PositiveInt = 100
     """The dimension of the embeddings and the LSTM."""
     layers: PositiveInt = 1
     """The LSTM's layers."""
-    dropout: ProperShare = 0.2
+    dropout: ProperShare = 0.4
     """The dropout rate."""
-    walk_entities: int = Field(3, ge=2)
+    walk_entities: int = Field(6, ge=2)
     """The entities of one walk."""
-    noise: PositiveInt = 512
-    """Noise classes a step, and at most a third of all classes."""
-    batch: PositiveInt = 2048
+    noise: PositiveInt = 10_240
+    """Noise classes for each prediction, and at most a third of all classes."""
+    sample: PositiveInt | None = 192
+    """How many of them are drawn, to stand for all. With none, all are drawn once for the whole batch."""
+    batch: PositiveInt = 1024
     """Walks a step."""
-    rate: PositiveFloat = 0.005
-    epochs: PositiveInt = 36
+    rate: PositiveFloat = 0.003
+    epochs: PositiveInt = 12
     """The most epochs. Each draws half as many walks as there are."""
-    check_every: PositiveInt = 3
-    patience: PositiveInt | None = 2
+    check_every: PositiveInt = 1
+    patience: PositiveInt | None = 4
 
     def encoder(self, task: Task, runtime: Runtime) -> "RsnEncoder":
         return RsnEncoder(self, task, runtime)
@@ -91,20 +97,28 @@ class Vocabulary(nn.Module):
         )
         self.biases = nn.Parameter(torch.zeros(size))
         self.noise = max(1, min(settings.noise, size // 3))
+        self.sample = min(settings.sample or self.noise, self.noise)
         self.by_rank = runtime.tensor(np.argsort(-np.bincount(seen.ravel(), minlength=size), kind="stable"))
         chances = (1 / (self.by_rank.argsort() + 1)).log1p() / math.log(size + 1)
         self.log_expected = (self.noise * chances).log()
 
     def loss(self, states: Tensor, answers: Tensor) -> Tensor:
-        """Noise-contrastive estimation, with noise that the batch shares."""
+        """Noise-contrastive estimation of the `answers` (n,) from the `states` (n, d).
+
+        Each group of predictions has a sample of its own. Under one small sample for all, a rare class would be
+        pushed down once in hundreds of steps, and Adam would damp that one large push.
+        """
         size = len(self.biases)
-        offsets = self.biases - self.log_expected
-        ranks = ((size + 1) ** torch.rand(self.noise, device=answers.device)).long().clamp(max=size) - 1
-        ids = torch.cat([answers, self.by_rank[ranks]])
-        sizes = [len(answers), self.noise]
-        (rows, noise_rows), (own, noise) = (part.index_select(0, ids).split(sizes) for part in (self.outputs, offsets))
-        true = torch.linalg.vecdot(states, rows) + own
-        return softplus(-true).sum() + softplus(torch.addmm(noise, states, noise_rows.T)).sum()
+        groups = len(states) // math.gcd(len(states), GROUP) if self.sample < self.noise else 1
+        drawn = (size + 1) ** torch.rand(groups * self.sample, device=answers.device)
+        ids = torch.cat([answers, self.by_rank[drawn.long().clamp(max=size) - 1]])
+        sizes = [len(answers), len(drawn)]
+        rows, noise_rows = self.outputs.index_select(0, ids).split(sizes)
+        offsets, noise_offsets = (self.biases - self.log_expected).index_select(0, ids).split(sizes)
+        true = torch.linalg.vecdot(states, rows) + offsets
+        grouped = states.unflatten(0, (groups, -1))
+        noise = torch.baddbmm(noise_offsets.view(groups, 1, -1), grouped, noise_rows.unflatten(0, (groups, -1)).mT)
+        return softplus(-true).sum() + self.noise / self.sample * softplus(noise).sum()
 
 
 def _standardised(rows: Tensor) -> Tensor:

@@ -52,15 +52,12 @@ class TranslationEncoder(Encoder):
     """Rows have length 1 when they are read. An epoch is a pass over the triples with `triple_loss`."""
 
     settings: TranslationMethod
-    sharing: ClassVar = False  # whether the two ends of a seed link are one row
 
     def __init__(self, settings: TranslationMethod, task: Task, runtime: Runtime) -> None:
         super().__init__(settings, task, runtime)
         self.entities = truncated_normal(task.entity_count, settings.width, settings.width**-0.5)
         self.relations = truncated_normal(task.relation_count, settings.width, settings.width**-0.5)
         self.row_of = runtime.tensor(np.arange(task.entity_count))
-        if self.sharing:
-            self.row_of[self.seeds[:, 1]] = self.seeds[:, 0]
         triples = self.training_triples()
         self.triples = runtime.tensor(triples)
         self.known = TripleFilter.of(triples, task.entity_count, runtime.device)
@@ -69,6 +66,10 @@ class TranslationEncoder(Encoder):
     def training_triples(self) -> Ids:
         """The triples (n, 3) of an epoch, in joint ids."""
         return self.task.joint_triples()
+
+    def relation_rows(self) -> Tensor:
+        """The row of each relation, (relations, d)."""
+        return self.relations
 
     def steps_for(self, triples: Tensor) -> int:
         """The batches in one pass over `triples`."""
@@ -92,18 +93,24 @@ class TranslationEncoder(Encoder):
         """A negative sampler that draws `count` entities from the answer's own graph."""
         return partial(uniform_negatives, count=count, sizes=(self.task.source.size, self.task.target.size))
 
-    def energies(self, triples: Tensor, negatives: Callable[[Tensor], Tensor] | None = None) -> tuple[Tensor, Tensor]:
+    def energies(
+        self,
+        triples: Tensor,
+        negatives: Callable[[Tensor], Tensor] | None = None,
+        tables: tuple[Tensor, Tensor] | None = None,
+    ) -> tuple[Tensor, Tensor]:
         """‖h + r − t‖² of each triple, (n, 1), and with `negatives` in place of one end, (n, k).
 
-        A negative that makes a known triple gets the highest energy there is, and no gradient.
+        A negative that makes a known triple gets the highest energy there is, and no gradient. `tables` has rows of
+        entities and relations to use in place of the model's own.
         """
         heads, relations, tails = triples.T[:, :, None]
         backward = torch.rand(len(triples), 1, device=triples.device) < 0.5
         given = torch.where(backward, tails, heads)
         answers = torch.where(backward, heads, tails)
         negative = negatives(answers[:, 0]) if negatives else answers[:, :0]
-        entities = normalise(self.entities)
-        steps = normalise(torch.cat([self.relations, -self.relations]))
+        entities, steps = map(normalise, tables or (self.entities, self.relation_rows()))
+        steps = torch.cat([steps, -steps])
         queries = entities.index_select(0, self.row_of[given[:, 0]])
         queries += steps.index_select(0, (relations + backward * len(self.relations))[:, 0])
         found = squared_distances(queries, entities, self.row_of[torch.cat([answers, negative], dim=1)])
