@@ -8,14 +8,15 @@ from kgalign.data.benchmark import make_task
 from kgalign.data.generated import generate
 from kgalign.data.protocol import Protocol
 from kgalign.methods.base import fit
+from kgalign.methods.evidence import settings
 from kgalign.methods.evidence.learned import tokens
 from kgalign.methods.evidence.learned.features import Features
-from kgalign.methods.evidence.learned.fitting import hidden_parts
 from kgalign.methods.evidence.learned.network import Choices, Network
 from kgalign.methods.evidence.learned.score import HEAD_START
 from kgalign.methods.evidence.learned.sparse import Lists
+from kgalign.methods.evidence.learned.trials import hidden_parts
 from kgalign.methods.evidence.method import Evidence
-from kgalign.methods.evidence.structure import Beliefs
+from kgalign.methods.evidence.structure import Beliefs, Structure
 from kgalign.methods.evidence.terms import values_of
 from kgalign.methods.runtime import Runtime
 
@@ -71,6 +72,22 @@ def test_co_occurrence_of_a_hand_worked_case():
 @pytest.mark.parametrize(("seeds", "sizes"), [(9, [3, 3, 3]), (12_000, [3000, 3000]), (300_000, [6000])])
 def test_the_more_seeds_the_fewer_trials(seeds, sizes):
     assert list(map(len, hidden_parts(np.zeros((seeds, 2)), 3))) == sizes
+
+
+def test_a_thinned_graph_loses_its_share_of_neighbours_in_both_directions(learned):
+    whole = Structure.of(learned[0].source)
+    thin = whole.thinned(0.25, np.random.default_rng(0))
+    edges, kept = (set(zip(g.entities, g.neighbours, g.relations, strict=True)) for g in (whole, thin))
+    pairs = {(entity, neighbour) for entity, neighbour, _ in kept}
+    assert kept == {edge for edge in edges if edge[1::-1] in pairs}
+    assert len(pairs) / len(whole.links.ends[0]) == pytest.approx(0.75, abs=0.03)
+
+
+def test_a_new_learner_retires_the_learned_records_alone(monkeypatch):
+    before = [Evidence(learned=learned).identifying() for learned in (True, False)]
+    monkeypatch.setattr(settings, "LEARNER_REVISION", settings.LEARNER_REVISION + 1)
+    assert Evidence().identifying() != before[0]
+    assert Evidence(learned=False).identifying() == before[1]
 
 
 def test_it_is_the_default_with_enough_seeds_and_finds_the_links(learned, small_task):

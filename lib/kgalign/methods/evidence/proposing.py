@@ -15,6 +15,7 @@ from kgalign.methods.evidence.kernels import compiled, in_threads, insert
 from kgalign.methods.evidence.structure import Floats, ShortIds, Structure, matched_mass
 
 PROFILE_NAMES = ("relation profile", "one-hop profile", "two-hop profile", "three-hop profile")
+SEARCH_WIDTH = 80  # columns of each profile that the search reads
 BLOCK_CELLS = 2**21  # scores held at once by the search
 Bytes = NDArray[np.int8]
 
@@ -43,14 +44,19 @@ class Profiles:
         in_threads(_add_products, len(sources), *arguments)
 
     def search(self, sources: Ids, targets: Ids, penalties: Floats, count: int) -> Ids:
-        """Each source's `count` best targets, by the sum of all four profiles less the target's penalty."""
-        products_with = _multiplier(self.target[targets])
-        prices = penalties[targets] / self.unit
+        """Each source's `count` best targets, by the sum of all four profiles less the target's penalty.
+
+        The search is quadratic, so of a wide profile it reads only the first columns.
+        """
+        width = self.source.shape[1] // len(PROFILE_NAMES)
+        columns = np.flatnonzero(np.arange(self.source.shape[1]) % width < SEARCH_WIDTH)
+        products_with = _multiplier(self.target[targets].take(columns, axis=1))
+        prices = penalties[targets] / self.unit * min(1, SEARCH_WIDTH / width)
         best = np.empty((len(sources), min(count, len(targets))), np.int32)
         block_rows = max(64, BLOCK_CELLS // len(targets))
         for first in range(0, len(sources), block_rows):
             block = slice(first, first + block_rows)
-            _best_columns(products_with(self.source[sources[block]]), prices, best[block])
+            _best_columns(products_with(self.source[sources[block]].take(columns, axis=1)), prices, best[block])
         return targets[best]
 
 

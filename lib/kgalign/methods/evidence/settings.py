@@ -1,12 +1,14 @@
 """The settings of evidence propagation. One setting serves all data."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from kgalign.methods.base import Method
 from kgalign.settings import ADDED, Earlier, ProperShare
 
+LEARNER_REVISION = 2  # raise it when the learned score changes; the plain score's records stay valid
+WIDER = 3  # a feature's profile, than a plain round's
 FEW_REPEATS = 10  # of the competition, where it need not be exact
 Family = Literal[
     "neighbours", "profiles", "degrees", "missing edges", "walks", "co-occurring relations", "co-occurring neighbours"
@@ -22,15 +24,17 @@ class EvidenceSettings(Method):
 
     learned: Annotated[bool, Earlier(False)] = True
     """Whether the score is learned from the seeds, where there are enough. If not, the plain score is used."""
-    parts: Annotated[int, Field(ge=2), ADDED] = 3
+    parts: Annotated[int, Field(ge=2), ADDED] = 5
     """The seeds are cut into this many parts, and each is hidden in turn to learn from."""
+    thinning: Annotated[ProperShare, ADDED] = 0.25
+    """The share of the edges that one more trial lacks, to learn from the sure links too. With 0 there is none."""
     outsiders: Annotated[bool, ADDED] = True
     """Whether the learned score matches the entities outside the pool among themselves, for their evidence."""
     left_out: Annotated[Family | None, ADDED] = None
     """A family of features that the learned score does without."""
-    hidden_units: Annotated[NonNegativeInt, ADDED] = 64
+    hidden_units: Annotated[NonNegativeInt, ADDED] = 32
     """The width of the learner's hidden layer. With 0 it is linear."""
-    finishing_rounds: Annotated[PositiveInt, ADDED] = 4
+    finishing_rounds: Annotated[PositiveInt, ADDED] = 5
     """Rounds under the learned score."""
 
     rounds: Annotated[int, Field(ge=4)] = 12
@@ -78,6 +82,13 @@ class EvidenceSettings(Method):
     """Repeats of the competition in each round. With 0 each source chooses alone."""
     hidden_share: ProperShare = 0.05
     """The share of the seeds that is kept back for a while, to see whether they are found."""
+
+    def identifying(self) -> dict[str, Any]:
+        return super().identifying() | ({"learner": LEARNER_REVISION} if self.learned else {})
+
+    def with_wide_profiles(self) -> Self:
+        """These settings for a round whose pairs are described, where the noise of a projection would mislead."""
+        return self.changed(profile_width=WIDER * self.profile_width)
 
     def lean(self) -> Self:
         """These settings with shorter lists and a rougher competition, for a run whose beliefs are refined later."""

@@ -60,6 +60,14 @@ class Structure:
         source, target = in_parallel(cls.of, (task.source, task.target))
         return source, target
 
+    def thinned(self, share: float, rng: np.random.Generator) -> "Structure":
+        """This graph without a random `share` of its pairs of neighbours. A pair loses all its edges, both ways."""
+        ends = np.sort([self.entities, self.neighbours], axis=0).astype(np.int64)
+        pairs, places = np.unique(ends[0] * self.size + ends[1], return_inverse=True)
+        kept = (rng.random(len(pairs)) >= share)[places]
+        edges = self.entities[kept], self.neighbours[kept], self.relations[kept]
+        return Structure(self.size, self.relation_count, *edges)
+
     @cached_property
     def degrees(self) -> Ids:
         """The number of edges that leave each entity."""

@@ -2,7 +2,9 @@
 
 | Module | Job |
 |---|---|
-| `fitting` | Hides the seeds in turn, learns from them, and runs the finishing rounds |
+| `fitting` | Trains the learner, and runs the finishing rounds |
+| `trials` | The short plain runs that give it examples |
+| `shortlist` | The pairs that are worth describing |
 | `score` | The score of pairs, and its terms |
 | `features` | The named features of a pair |
 | `edges`, `tokens` | The two families of features that need compiled loops |

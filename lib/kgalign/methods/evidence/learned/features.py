@@ -49,9 +49,11 @@ class Side:
         self.tokens = tokens_of(graph, self.surroundings.kinds)
         around = graph.degrees[graph.neighbours]
         counts = [graph.degrees, np.diff(graph.links.numbers.indptr)]
-        counts += [np.bincount(graph.entities, weights, graph.size) for weights in (around / 10, 10 / around)]
+        inward = graph.relations % 2
+        weighings = around / 10, 10 / around, inward, 1 - inward
+        counts += [np.bincount(graph.entities, weights, graph.size) for weights in weighings]
         self.sizes = np.log1p(np.stack(counts, axis=1), dtype=np.float32)
-        """For each entity: its edges, its neighbours, and the sums of their degrees and of their inverses."""
+        """For each entity: edges, neighbours, the sums of their degrees and of the inverses, edges in, edges out."""
 
 
 class Features:

@@ -7,10 +7,11 @@ import numpy as np
 from kgalign.data.graph import Ids
 from kgalign.methods.evidence.structure import Floats
 
-STEPS = 300
+STEPS = 800
 BATCH = 128  # choices
-MOST_EPOCHS = 8  # few examples would be learned by heart in more
-RATE = 0.004
+MOST_EPOCHS = 16  # few examples would be learned by heart in more
+RATE = 0.008
+DECAY = 0.6  # of the hidden layer's weights, as a share of the rate
 BLOCK = 4096  # pairs scored at once, so that their hidden layer stays in the cache
 
 
@@ -34,7 +35,7 @@ class Network(NamedTuple):
 
     @classmethod
     def trained(cls, choices: Choices, heeded: np.ndarray, units: int, rng: np.random.Generator) -> "Network":
-        """Minimise the cross-entropy of the choices by Adam.
+        """Minimise the cross-entropy of the choices by Adam, with decoupled weight decay.
 
         Args:
             choices: The examples.
@@ -64,6 +65,8 @@ class Network(NamedTuple):
                 first += 0.1 * (gradient - first)
                 second += 0.01 * (gradient**2 - second)
                 part -= rate * first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.99**step)) + 1e-8)
+            for part in network.inner, network.outer:
+                part *= 1 - rate * DECAY
 
         # The same function, of the features as they come.
         linear = network.linear * scale

@@ -12,7 +12,7 @@ from kgalign.methods.evidence.structure import Floats
 from kgalign.methods.evidence.terms import NEIGHBOURS, Round
 
 START = "start for any pair"
-HEAD_START = 2.0  # nats over no match; the learner raises the scores only as far as its choices need
+HEAD_START = 4.0  # nats over no match; the learner raises the scores only as far as its choices need
 BLOCK = 2**19  # pairs whose features are held at once
 MOST_BLOCKS = 12  # each costs a pass over the edges
 
