@@ -227,6 +227,7 @@ def test_the_kernel_is_cached_when_the_package_cannot_be_written_to(tmp_path):
     assert [call.stderr.count(b"Compiling the inner loops") for call in calls] == [1, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.real_data
 def test_zh_en():
     record = kgalign.run("evidence", "dbp15k-zh-en").record

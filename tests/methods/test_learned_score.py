@@ -1,5 +1,7 @@
 """The learned score of `evidence`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -97,6 +99,16 @@ def test_it_is_the_default_with_enough_seeds_and_finds_the_links(learned, small_
     assert np.mean(best == answers.links[:, 1]) > 0.95
     assert not fit(Evidence(), small_task[0], Runtime()).learned
     assert not fit(Evidence(learned=False), task, Runtime()).learned
+
+
+def test_it_learns_from_the_seeds_alone_where_no_candidate_is_sure(learned):
+    task = learned[0]
+    is_apart = ~(task.source.triples[:, [0, 2]] == task.source_candidates[0]).any(axis=1)
+    source = replace(task.source, triples=task.source.triples[is_apart])
+    lonely = replace(task, source=source, source_candidates=task.source_candidates[:1])
+    scorer = fit(Evidence(finishing_rounds=1), lonely, Runtime())
+    assert scorer.learned
+    assert scorer.scores.max(initial=0) < 0.5
 
 
 def test_an_explanation_has_named_terms_that_add_up_to_the_networks_score(learned):
