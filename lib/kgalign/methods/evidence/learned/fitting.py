@@ -20,6 +20,7 @@ from kgalign.methods.evidence.structure import Beliefs, Floats, Structure
 from kgalign.methods.runtime import Runtime, Step
 
 FEWEST_CHOICES = 50
+MANY_DANGLE = 0.25  # of the candidates; the sure links then include pairs of dangling entities, and mislead
 DAMPING = 0.1, 0.4  # in the first finishing round, and in the others
 TEMPERATURE = 0.6  # below 1, since the competition gives softer beliefs than the choices that the learner saw
 SELF_SUPPORT = 0.35  # nats by which the finishing rounds are too sure of held-out links, on average over five sets
@@ -49,8 +50,11 @@ def fit_learned(settings: EvidenceSettings, task: Task, runtime: Runtime) -> Evi
     choice_count = sum(len(choices.sizes) for choices in examples)
     if choice_count < FEWEST_CHOICES or np.mean([trial.trust for trial in trials]) < 1:
         return None
+    candidates, hidden_seeds = np.sum([trial.sure for trial in trials], axis=0)
+    pool_sizes = len(trials) * np.array([len(task.source_candidates), len(task.target_candidates)])
+    dangling = dangling_share(np.max(candidates / pool_sizes), hidden_seeds.mean(), sum(map(len, parts)))
     mean = sum((trial.beliefs for trial in trials[1:]), trials[0].beliefs) / len(trials)
-    if settings.thinning and len(task.seeds) < MOST_HIDDEN:
+    if settings.thinning and len(task.seeds) < MOST_HIDDEN and dangling < MANY_DANGLE:
         examples.append(thinned_examples(settings, task, graphs, mean, runtime.rng, report)[1])
     score = LearnedScore(sides, _trained(settings, trials[0].terms, examples, runtime.rng))
 
@@ -64,9 +68,6 @@ def fit_learned(settings: EvidenceSettings, task: Task, runtime: Runtime) -> Evi
         scales = _finishing_round(propagation, score, scales, DAMPING[number > 0])
         runtime.report(Step(len(parts) + number + 2, steps, {"matched": propagation.matched}))
 
-    candidates, hidden_seeds = np.sum([trial.sure for trial in trials], axis=0)
-    pool_sizes = len(trials) * np.array([len(task.source_candidates), len(task.target_candidates)])
-    dangling = dangling_share(np.max(candidates / pool_sizes), hidden_seeds.mean(), sum(map(len, parts)))
     runtime.facts.update(trust=1.0, unmatched=dangling, choices=choice_count)
     pairs, beliefs = propagation.beliefs.pairs(task.source_candidates)
     confidence = discounted(beliefs, SELF_SUPPORT + (DISCOUNT * dangling if settings.caution else 0))
