@@ -193,7 +193,7 @@ def test_imeas_loss_is_the_cross_entropy_against_its_soft_targets(task):
 def test_imeas_layer_is_torchs_transformer_layer_at_the_position_asked(task):
     layer, rows = encoder_of("imea", task).network[0].eval(), torch.randn(3, 5, 32)
     plain = torch.nn.TransformerEncoderLayer(32, 8, 32, 0, "gelu", batch_first=True)
-    plain.linear1, _, plain.linear2 = layer.feed
+    plain.linear1, *_, plain.linear2 = layer.feed
     plain.self_attn.out_proj = layer.mix
     for name in ("weight", "bias"):
         parts = [getattr(part, name) for part in (layer.query, layer.key, layer.value)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from kgalign.data.graph import Ids, Task
 
@@ -61,3 +62,13 @@ class TripleFilter:
         keys = (relations * self.entity_count + heads) * self.entity_count + tails
         places = torch.searchsorted(self.keys, keys).clamp_(max=len(self.keys) - 1)
         return self.keys[places] == keys
+
+
+def grouped_products(rows: Tensor, samples: Tensor) -> Tensor:
+    """The inner products (n, k) of each of `rows` (n, d) with the sample of its group, among `samples` (groups, k, d).
+
+    The groups are runs of equally many rows, and the last may be shorter.
+    """
+    missing = -len(rows) % len(samples)
+    groups = pad(rows, (0, 0, 0, missing)).unflatten(0, (len(samples), -1))
+    return (groups @ samples.mT).flatten(0, 1)[: len(rows)]

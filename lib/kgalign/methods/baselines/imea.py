@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 
 from kgalign.data.graph import Task, counterparts
 from kgalign.matching.search import EmbeddingScorer
@@ -17,7 +16,7 @@ from kgalign.methods.baselines.walks import biased_walks
 from kgalign.methods.epochs import Encoder, EpochMethod
 from kgalign.methods.runtime import Runtime
 from kgalign.nn.layers import Dropout, normalise
-from kgalign.nn.negative_sampling import uniform_negatives
+from kgalign.nn.negative_sampling import grouped_products, uniform_negatives
 from kgalign.settings import ProperShare, Share
 
 HEADS = 8
@@ -95,7 +94,10 @@ class Layer(nn.Module):
         width = settings.width
         self.query, self.key, self.value, self.mix = (nn.Linear(width, width) for _ in range(4))
         self.feed = nn.Sequential(
-            nn.Linear(width, settings.hidden_width), nn.GELU(), nn.Linear(settings.hidden_width, width)
+            nn.Linear(width, settings.hidden_width),
+            nn.GELU(),
+            Dropout(settings.dropout),
+            nn.Linear(settings.hidden_width, width),
         )
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(2))
         self.dropout = Dropout(settings.dropout)
@@ -105,7 +107,8 @@ class Layer(nn.Module):
         own = rows[:, asked]
         parts = self.query(own), self.key(rows), self.value(rows)
         queries, keys, values = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in parts)
-        attended = scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
+        attention = (queries @ keys.mT / math.sqrt(keys.shape[3])).softmax(dim=3)
+        attended = (self.dropout(attention) @ values).transpose(1, 2).flatten(2)
         own = self.norms[0](own + self.dropout(self.mix(attended)))
         return self.norms[1](own + self.dropout(self.feed(own)))
 
@@ -195,7 +198,7 @@ class ImeaEncoder(Encoder):
         count = self.settings.classes
         if count is None or count >= size:
             return torch.arange(size, device=self.seeds.device)[None]
-        return torch.randint(size, (walks // math.gcd(walks, GROUP), count), device=self.seeds.device)
+        return torch.randint(size, (math.ceil(walks / GROUP), count), device=self.seeds.device)
 
     def guessing_loss(self, outputs: Tensor, named: Tensor, classes: Tensor, targets: Tensor) -> Tensor:
         """Cross-entropy with soft targets: on the hidden entity, on its partner, and a little on all.
@@ -208,7 +211,7 @@ class ImeaEncoder(Encoder):
         """
         size = self.task.entity_count
         own, partner = torch.linalg.vecdot(outputs[:, None], named).T
-        others = (outputs.unflatten(0, (len(classes), -1)) @ classes.mT).flatten(0, 1)
+        others = grouped_products(outputs, classes)
         normalisers = others.logsumexp(dim=1)
         if others.shape[1] < size:  # the sample stands for all the rest, and the two that matter are added
             parts = normalisers + math.log(size / others.shape[1]), own, partner.where(targets > 0, -1e4)

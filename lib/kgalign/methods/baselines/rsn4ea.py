@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import pad, softplus
 
 from kgalign.data.graph import Ids, Task
 from kgalign.matching.search import EmbeddingScorer
@@ -15,6 +15,7 @@ from kgalign.methods.baselines.walks import biased_walks
 from kgalign.methods.epochs import Encoder, EpochMethod
 from kgalign.methods.runtime import Runtime
 from kgalign.nn.layers import Affine, Dropout, standardised, xavier
+from kgalign.nn.negative_sampling import grouped_products
 from kgalign.settings import ProperShare
 
 GROUP = 128  # predictions that share a sample of the noise
@@ -109,15 +110,16 @@ class Vocabulary(nn.Module):
         pushed down once in hundreds of steps, and Adam would damp that one large push.
         """
         size = len(self.biases)
-        groups = len(states) // math.gcd(len(states), GROUP) if self.sample < self.noise else 1
+        groups = math.ceil(len(states) / GROUP) if self.sample < self.noise else 1
         drawn = (size + 1) ** torch.rand(groups * self.sample, device=answers.device)
         ids = torch.cat([answers, self.by_rank[drawn.long().clamp(max=size) - 1]])
         sizes = [len(answers), len(drawn)]
         rows, noise_rows = self.outputs.index_select(0, ids).split(sizes)
         offsets, noise_offsets = (self.biases - self.log_expected).index_select(0, ids).split(sizes)
         true = torch.linalg.vecdot(states, rows) + offsets
-        grouped = states.unflatten(0, (groups, -1))
-        noise = torch.baddbmm(noise_offsets.view(groups, 1, -1), grouped, noise_rows.unflatten(0, (groups, -1)).mT)
+        # A column of ones brings the offsets into the product.
+        samples = torch.cat([noise_rows, noise_offsets[:, None]], dim=1).unflatten(0, (groups, -1))
+        noise = grouped_products(pad(states, (0, 1), value=1), samples)
         return softplus(-true).sum() + self.noise / self.sample * softplus(noise).sum()
 
 
