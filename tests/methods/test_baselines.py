@@ -174,7 +174,7 @@ def test_rsns_recurrence_and_noise_follow_their_formulas(task):
 
 def test_rsns_sample_of_the_noise_stands_for_all_of_it(task):
     words = encoder_of("rsn4ea", task, sample=2).entities
-    states, answers = torch.randn(4001, 32), torch.randint(16, (4001,))
+    states, answers = torch.randn(400_001, 32), torch.randint(16, (400_001,))
     logits = states @ words.outputs.T + words.biases - words.log_expected
     expected = softplus(-logits.gather(1, answers[:, None])).sum() + (softplus(logits) @ words.log_expected.exp()).sum()
     assert words.sample < words.noise
