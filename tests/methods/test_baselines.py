@@ -190,6 +190,15 @@ def test_imeas_loss_is_the_cross_entropy_against_its_soft_targets(task):
     assert_close(encoder.guessing_loss(outputs, named, classes, torch.tensor([0.6, 0])), plain)
 
 
+def test_imeas_triple_loss_translates_unit_rows(task):
+    encoder = encoder_of("imea", task)
+    encoder.relations.data = torch.tensor([[0.0, 5], [-2, 0]])
+    ends = torch.tensor([[[3.0, 0], [0, 2]], [[1, 0], [0, 1]]])
+    # The gaps are (1, 0) and (0, −1); with heads and tails exchanged, (−1, 2) and (−2, 1).
+    assert encoder.triple_loss(ends, torch.tensor([0, 1])).item() == pytest.approx(1)
+    assert encoder.triple_loss(ends.flip(1), torch.tensor([0, 1])).item() == pytest.approx(5)
+
+
 def test_imeas_layer_is_torchs_transformer_layer_at_the_position_asked(task):
     layer, rows = encoder_of("imea", task).network[0].eval(), torch.randn(3, 5, 32)
     plain = torch.nn.TransformerEncoderLayer(32, 8, 32, 0, "gelu", batch_first=True)

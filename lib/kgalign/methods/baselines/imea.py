@@ -1,14 +1,15 @@
 """IMEA (Xin et al., WSDM 2022): a Transformer over walks, with soft labels from reasoning about edges."""
 
 import math
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from kgalign.data.graph import Task, counterparts
+from kgalign.data.triples import swapped_triples
 from kgalign.matching.search import EmbeddingScorer
 from kgalign.matching.selection import resolve_conflicts
 from kgalign.methods.baselines.imea_reasoning import Reasoner
@@ -17,7 +18,7 @@ from kgalign.methods.epochs import Encoder, EpochMethod
 from kgalign.methods.runtime import Runtime
 from kgalign.nn.layers import Dropout, normalise
 from kgalign.nn.negative_sampling import grouped_products, uniform_negatives
-from kgalign.settings import ProperShare, Share
+from kgalign.settings import Earlier, ProperShare, Share
 
 HEADS = 8
 MIDDLE = (1, 2, 3)
@@ -32,6 +33,7 @@ PAPER = {
     "hidden_width": 1024,
     "dropout": 0.2,
     "classes": None,
+    "triple_weight": 0.0,
     "batch": 4096,
     "walk_share": 1.0,
     "rate": 0.0001,
@@ -41,10 +43,10 @@ PAPER = {
 
 
 class Imea(EpochMethod):
-    """IMEA, as released: a Transformer guesses the hidden entity of a walk.
+    """IMEA: a Transformer guesses the hidden entity of a walk.
 
     The cross-entropy's soft target also gives weight to that entity's counterpart. A margin loss holds the seed links
-    together, and `Reasoner` proposes further pairs.
+    together, a translation loss brings in the relations, and `Reasoner` proposes further pairs.
     """
 
     name: ClassVar = "imea"
@@ -68,8 +70,10 @@ class Imea(EpochMethod):
     """Entities sampled for a walk's softmax. With none it covers all."""
     margin: PositiveFloat = 0.2
     """The distance beyond which a negative link costs nothing."""
+    triple_weight: Annotated[NonNegativeFloat, Earlier(0.0)] = 5.0
+    """The weight of the translation loss. The authors' release has that loss, but switches it off."""
     batch: PositiveInt = 2048
-    """Walks a step."""
+    """Walks a step, and triples a step."""
     walk_share: PositiveFloat = 0.25
     """The walks drawn for a pass, as a share of all."""
     reason_from: NonNegativeInt = 3
@@ -129,7 +133,11 @@ class ImeaEncoder(Encoder):
         for matrix in (part for part in self.network.parameters() if part.dim() == 2):
             nn.init.trunc_normal_(matrix, std=0.02, a=-0.04, b=0.04)
         self.walks = runtime.tensor(np.unique(biased_walks(task, 5, 4, runtime.rng)[:, ::2], axis=0))
-        self.partners = runtime.tensor(counterparts(task.joint_links(task.seeds), size))
+        partners = counterparts(task.joint_links(task.seeds), size)
+        self.partners = runtime.tensor(partners)
+        triples = task.joint_triples()
+        self.triples = runtime.tensor(np.concatenate([triples, swapped_triples(triples, partners)]))
+        self.relations = nn.Parameter(nn.init.xavier_normal_(torch.empty(task.relation_count, width)))
         self.reasoner = Reasoner(task, runtime)
         self.state["recent"] = []
 
@@ -175,9 +183,12 @@ class ImeaEncoder(Encoder):
             masked[:, position] = self.task.entity_count
             named = torch.stack([hidden, partners[hidden].clamp(min=0)], dim=1)
             links = self.drawn_links(max(1, 5 * len(self.seeds) // steps))
-            rows, named, classes, links = self.read(masked, named, self.drawn_classes(len(ids)), links)
+            triples = self.triples[torch.randint_like(ids, len(self.triples))]
+            classes = self.drawn_classes(len(ids))
+            rows, named, classes, links, ends = self.read(masked, named, classes, links, triples[:, ::2])
             loss = self.guessing_loss(self.guess(rows, position), named, classes, targets[hidden])
-            losses.append(self.optimise(loss + self.link_loss(links)))
+            loss += self.link_loss(links) + settings.triple_weight * self.triple_loss(ends, triples[:, 1])
+            losses.append(self.optimise(loss))
         return torch.stack(losses).mean()
 
     def read(self, *ids: Tensor) -> list[Tensor]:
@@ -230,3 +241,8 @@ class ImeaEncoder(Encoder):
         sources, targets = (normalise(rows) for rows in links.unbind(1))
         true, negative = (sources - targets).square().sum(dim=1).tensor_split([len(links) // 3])
         return true.mean() + (self.settings.margin - negative).relu().mean()
+
+    def triple_loss(self, ends: Tensor, relations: Tensor) -> Tensor:
+        """The mean of ‖h + r − t‖² over unit rows, from the rows of heads and tails (n, 2, d) and relation ids (n,)."""
+        heads, tails = (normalise(rows) for rows in ends.unbind(1))
+        return (heads + normalise(self.relations)[relations] - tails).square().sum(dim=1).mean()
