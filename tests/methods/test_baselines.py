@@ -169,14 +169,22 @@ def test_rsns_recurrence_and_noise_follow_their_formulas(task):
         cell = forget.sigmoid() * cell + write.sigmoid() * news
         state = show.sigmoid() * cell
         assert_close(found, state)
-    assert encoder.entities.log_expected.exp().sum().item() == pytest.approx(encoder.entities.noise, rel=1e-4)
+    assert encoder.entities.expected.sum().item() == pytest.approx(encoder.entities.sample, rel=1e-4)
 
 
-def test_rsns_sample_of_the_noise_stands_for_all_of_it(task):
+def test_rsns_noise_has_the_chances_of_drawing_until_enough_are_distinct():
+    rng = np.random.default_rng(0)
+    draws = (61 ** rng.random((4000, 200))).astype(int) - 1
+    kept = np.concatenate([list(dict.fromkeys(row))[:20] for row in draws.tolist()])
+    assert noise_chances(60, 20) == pytest.approx(np.bincount(kept) / 4000, abs=0.03)
+
+
+def test_rsns_loss_is_noise_contrastive_estimation(task, monkeypatch):
+    monkeypatch.setattr("kgalign.methods.baselines.rsn4ea.GROUP", 2)
     words = encoder_of("rsn4ea", task, sample=2).entities
-    states, answers = torch.randn(400_001, 32), torch.randint(16, (400_001,))
-    logits = states @ words.outputs.T + words.biases - words.log_expected
-    expected = softplus(-logits.gather(1, answers[:, None])).sum() + (softplus(logits) @ words.log_expected.exp()).sum()
+    states, answers = torch.randn(4001, 32), torch.randint(16, (4001,))
+    logits = states @ words.outputs.T + words.biases - words.expected.log()
+    expected = softplus(-logits.gather(1, answers[:, None])).sum() + (softplus(logits) @ words.expected).sum()
     assert words.sample < words.noise
     assert words.loss(states, answers).item() == pytest.approx(expected.item(), rel=0.02)
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
+from scipy.optimize import brentq
 from torch import Tensor, nn
 from torch.nn.functional import pad, softplus
 
@@ -18,10 +19,8 @@ from kgalign.nn.layers import Affine, Dropout, standardised, xavier
 from kgalign.nn.negative_sampling import grouped_products
 from kgalign.settings import ProperShare
 
-GROUP = 128  # predictions that share a sample of the noise
+GROUP = 512  # predictions that share a sample of the noise
 PAPER = {
-    "layers": 2,
-    "walk_entities": 8,
     "sample": None,
     "batch": 256,  # the authors' batches of 512 give a random half no weight
     "rate": 0.0005,
@@ -30,7 +29,7 @@ PAPER = {
     "patience": 2,
     "short_products": False,
 }
-SMOKE = {"width": 32, "dropout": 0.2, "walk_entities": 3, "batch": 256, "rate": 0.02, "epochs": 6}
+SMOKE = {"width": 32, "layers": 1, "dropout": 0.2, "walk_entities": 3, "batch": 256, "rate": 0.02, "epochs": 6}
 
 
 class Rsn4Ea(EpochMethod):
@@ -40,25 +39,25 @@ class Rsn4Ea(EpochMethod):
     """
 
     name: ClassVar = "rsn4ea"
-    revision: ClassVar = 2
+    revision: ClassVar = 3
     profiles: ClassVar = {"paper": PAPER, "smoke": SMOKE}
 
     width: PositiveInt = 100
     """The dimension of the embeddings and the LSTM."""
-    layers: PositiveInt = 1
+    layers: PositiveInt = 2
     """The LSTM's layers."""
     dropout: ProperShare = 0.4
     """The dropout rate."""
-    walk_entities: int = Field(6, ge=2)
+    walk_entities: int = Field(8, ge=2)
     """The entities of one walk."""
     noise: PositiveInt = 10_240
-    """Noise classes for each prediction, and at most a third of all classes."""
-    sample: PositiveInt | None = 192
-    """How many of them are drawn, to stand for all. With none, all are drawn once for the whole batch."""
-    batch: PositiveInt = 1024
+    """Distinct noise classes, and at most a third of all classes. Their number shapes the noise's distribution."""
+    sample: PositiveInt | None = 768
+    """Draws from that distribution for a group of predictions. With none, `noise` draws serve the whole batch."""
+    batch: PositiveInt = 512
     """Walks a step."""
-    rate: PositiveFloat = 0.003
-    epochs: PositiveInt = 12
+    rate: PositiveFloat = 0.007
+    epochs: PositiveInt = 14
     """The most epochs. Each draws half as many walks as there are."""
     check_every: PositiveInt = 1
     patience: PositiveInt | None = 4
@@ -88,39 +87,52 @@ class LinearLstm(nn.Module):
         return torch.stack(states)
 
 
+def noise_chances(size: int, count: int) -> np.ndarray:
+    """For each of `size` ranks, its chance to be among `count` distinct log-uniform draws, as TensorFlow makes them.
+
+    One draw gives rank c with p = log((c + 2)/(c + 1))/log(size + 1). So t tries include it with 1 − (1 − p)^t, and
+    t is such that these chances add up to `count`.
+
+    >>> noise_chances(6, 2).round(2).tolist()
+    [0.63, 0.41, 0.3, 0.24, 0.2, 0.17]
+    """
+    misses = 1 - np.log1p(1 / np.arange(1, size + 1)) / math.log(size + 1)
+    tries = brentq(lambda tries: np.sum(1 - misses**tries) - count, 0, 100 * size)
+    return 1 - misses**tries
+
+
 class Vocabulary(nn.Module):
-    """The input and output rows of one kind of symbol, and its noise: log-uniform over the ranks by frequency."""
+    """The input and output rows of one kind of symbol, and its noise, which favours the frequent symbols."""
 
     def __init__(self, size: int, seen: Ids, settings: Rsn4Ea, runtime: Runtime) -> None:
         super().__init__()
         self.inputs, self.outputs = (
             nn.Parameter(nn.init.xavier_normal_(torch.empty(size, settings.width))) for _ in "io"
         )
-        self.biases = nn.Parameter(torch.zeros(size))
+        self.biases = nn.Parameter(torch.full((size,), -math.log(size)))  # from 0, an epoch goes on lowering them
         self.noise = max(1, min(settings.noise, size // 3))
         self.sample = min(settings.sample or self.noise, self.noise)
-        self.by_rank = runtime.tensor(np.argsort(-np.bincount(seen.ravel(), minlength=size), kind="stable"))
-        chances = (1 / (self.by_rank.argsort() + 1)).log1p() / math.log(size + 1)
-        self.log_expected = (self.noise * chances).log()
+        ranks = np.argsort(-np.bincount(seen.ravel(), minlength=size), kind="stable").argsort()
+        self.expected = runtime.tensor(noise_chances(size, self.noise)[ranks] * self.sample / self.noise).float()
+        """How often each symbol is in one sample, on average."""
 
     def loss(self, states: Tensor, answers: Tensor) -> Tensor:
         """Noise-contrastive estimation of the `answers` (n,) from the `states` (n, d).
 
-        Each group of predictions has a sample of its own. Under one small sample for all, a rare class would be
-        pushed down once in hundreds of steps, and Adam would damp that one large push.
+        The logit of class c is state·w_c + b_c − log(expected count of c). Each group of predictions has a sample of
+        its own, so that a step reaches many classes.
         """
-        size = len(self.biases)
         groups = math.ceil(len(states) / GROUP) if self.sample < self.noise else 1
-        drawn = (size + 1) ** torch.rand(groups * self.sample, device=answers.device)
-        ids = torch.cat([answers, self.by_rank[drawn.long().clamp(max=size) - 1]])
-        sizes = [len(answers), len(drawn)]
-        rows, noise_rows = self.outputs.index_select(0, ids).split(sizes)
-        offsets, noise_offsets = (self.biases - self.log_expected).index_select(0, ids).split(sizes)
-        true = torch.linalg.vecdot(states, rows) + offsets
-        # A column of ones brings the offsets into the product.
-        samples = torch.cat([noise_rows, noise_offsets[:, None]], dim=1).unflatten(0, (groups, -1))
-        noise = grouped_products(pad(states, (0, 1), value=1), samples)
-        return softplus(-true).sum() + self.noise / self.sample * softplus(noise).sum()
+        drawn = torch.multinomial(self.expected, groups * self.sample, replacement=True)
+        ids = torch.cat([answers, drawn])
+        offsets = (self.biases - self.expected.log()).index_select(0, ids)
+        # A column of ones in the states brings the offsets into the products.
+        states = pad(states, (0, 1), value=1)
+        rows = torch.cat([self.outputs.index_select(0, ids), offsets[:, None]], dim=1)
+        true_rows, noise_rows = rows.split([len(answers), len(drawn)])
+        true = torch.linalg.vecdot(states, true_rows)
+        noise = grouped_products(states, noise_rows.unflatten(0, (groups, -1)))
+        return softplus(-true).sum() + softplus(noise).sum()
 
 
 def _standardised(rows: Tensor) -> Tensor:
