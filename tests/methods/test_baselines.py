@@ -14,6 +14,7 @@ from kgalign.methods import method_class
 from kgalign.methods.baselines.imea_reasoning import Reasoner
 from kgalign.methods.baselines.iptranse import paths
 from kgalign.methods.baselines.lightea import Views
+from kgalign.methods.baselines.rsn4ea import noise_chances
 from kgalign.methods.baselines.sharing import relation_row_ids
 from kgalign.methods.runtime import Runtime
 

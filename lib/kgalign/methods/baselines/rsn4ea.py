@@ -94,7 +94,7 @@ def noise_chances(size: int, count: int) -> np.ndarray:
     t is such that these chances add up to `count`.
 
     >>> noise_chances(6, 2).round(2).tolist()
-    [0.63, 0.41, 0.3, 0.24, 0.2, 0.17]
+    [0.64, 0.42, 0.31, 0.25, 0.2, 0.17]
     """
     misses = 1 - np.log1p(1 / np.arange(1, size + 1)) / math.log(size + 1)
     tries = brentq(lambda tries: np.sum(1 - misses**tries) - count, 0, 100 * size)
