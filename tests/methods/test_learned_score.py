@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.sparse import csr_array
 
 from kgalign.data.benchmark import make_task
 from kgalign.data.generated import generate
+from kgalign.data.graph import Clues, Task
 from kgalign.data.protocol import Protocol
 from kgalign.methods.base import fit
 from kgalign.methods.evidence import settings
@@ -16,7 +18,7 @@ from kgalign.methods.evidence.learned.features import Features
 from kgalign.methods.evidence.learned.network import Choices, Network
 from kgalign.methods.evidence.learned.score import HEAD_START
 from kgalign.methods.evidence.learned.sparse import Lists
-from kgalign.methods.evidence.learned.trials import hidden_parts
+from kgalign.methods.evidence.learned.trials import hidden_parts, with_fewer_clues
 from kgalign.methods.evidence.method import Evidence
 from kgalign.methods.evidence.structure import Beliefs, Structure
 from kgalign.methods.evidence.terms import values_of
@@ -123,6 +125,40 @@ def test_an_explanation_has_named_terms_that_add_up_to_the_networks_score(learne
         explanation = scorer.explain(task.source.names[source], task.target.names[target])
         assert explanation.score == pytest.approx(score + HEAD_START, abs=0.01)
         assert {"neighbour", "degrees"} <= set(explanation.terms["signal"])
+
+
+@pytest.fixture(scope="module")
+def clued():
+    """No seeds, a right clue for two sources in three, and thin graphs, so that some sources stay in doubt."""
+    task, answers = make_task(generate(2500), Protocol())
+    rng = np.random.default_rng(0)
+    links = np.concatenate([task.seeds, task.validation, answers.links])
+    named = links[rng.random(len(links)) < 2 / 3]
+    clue = csr_array((np.full(len(named), 12.0), tuple(named.T)), shape=(task.source.size, task.target.size))
+    source, target = (
+        replace(g, triples=g.triples[rng.random(len(g.triples)) < 0.5]) for g in (task.source, task.target)
+    )
+    return Task(source, target, links[:0], links[:0], *np.sort(links.T), Clues({"text": clue})), links
+
+
+def test_beside_clues_it_learns_from_sure_links_and_keeps_the_settled_ones(clued):
+    task, links = clued
+    plain, scorer = (fit(Evidence(learned=learned), task, Runtime()) for learned in (False, True))
+    assert scorer.learned
+    before, after = (found.top_k(links[:, 0], task.target_candidates, 1) for found in (plain, scorer))
+    is_settled = before.scores[:, 0] > 0.995
+    assert is_settled.mean() > 0.25
+    assert np.array_equal(after.targets[is_settled], before.targets[is_settled])
+    assert np.mean(after.targets[:, 0] == links[:, 1]) > np.mean(before.targets[:, 0] == links[:, 1])
+
+
+def test_a_thinned_trial_lacks_the_clues_of_half_of_its_links_and_no_others(clued):
+    task, links = clued
+    had, has = (
+        t.clues.direct["text"].sum(axis=1) > 0 for t in (task, with_fewer_clues(task, links[:1000], Runtime(1).rng))
+    )
+    assert has[links[:1000, 0]].sum() / had[links[:1000, 0]].sum() == pytest.approx(0.5, abs=0.06)
+    assert np.array_equal(has[links[1000:, 0]], had[links[1000:, 0]])
 
 
 def test_the_number_of_threads_changes_no_link(learned, monkeypatch):

@@ -41,7 +41,7 @@ DECOYS_SAY = 0.6  # in the confidence, where there are no names or values
 LISTED = 10
 LEARNED_ON = 50_000  # sources; with twice as many, the weights are learned on a sample
 BORNE_OUT = 0.99  # of the links
-LARGE_GRAPH = 50_000  # entities, from which `evidence` has fewer rounds and shorter lists
+LARGE_GRAPH = 50_000  # entities, from which `evidence` has the plain score, fewer rounds and shorter lists
 FEWER_ROUNDS = 6
 
 
@@ -234,9 +234,10 @@ def _propagated(by_text: Solution, method: Any, runtime: Runtime) -> "EvidenceSc
         clues = csr_array((scores[is_clue], tuple(pairs[is_clue].T)), shape=(task.source.size, task.target.size))
         task = replace(task, clues=replace(task.clues, direct={"text": clues}))
     given = method.model_fields_set
-    if "learned" not in given:
-        method = method.changed(learned=False)  # the weights are learned here, in a fraction of the time
-    if task.source.size > LARGE_GRAPH and not given & {"rounds", "beliefs", "gathered", "competition"}:
+    is_large = task.source.size > LARGE_GRAPH
+    if "learned" not in given and (is_large or problem.options.many_to_one):  # the learner chooses from both sides
+        method = method.changed(learned=False)
+    if is_large and not given & {"rounds", "beliefs", "gathered", "competition"}:
         method = method.lean().changed(rounds=FEWER_ROUNDS)
     if problem.options.many_to_one:
         task = replace(task, target_candidates=problem.sides[1].pool)

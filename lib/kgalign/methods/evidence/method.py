@@ -11,6 +11,7 @@ from kgalign.methods.evidence.structure import Structure
 from kgalign.methods.runtime import Runtime, Step
 
 FEWEST_TO_LEARN = 100  # seeds
+FEWEST_BESIDE_CLUES = 1000  # matches to learn from
 STILL_SPREADING = 1.03  # growth of the matched mass in one round
 FEWEST_HIDDEN = 20
 MOST_HIDDEN = 200
@@ -22,19 +23,24 @@ class Evidence(EvidenceSettings):
     """Evidence propagation. It has no embeddings.
 
     Each round scores candidates by their neighbours' present matches, and lets the sources compete for targets.
-    What each kind of evidence is worth is learned from the seeds or, with few of them, set beforehand.
+    What each kind of evidence is worth is learned from the seeds or the sure links or, with few, set beforehand.
     """
 
     def fit(self, task: Task, runtime: Runtime) -> EvidenceScorer:
         """Let the matches spread from the seeds and the clues, then sharpen them. Scores are probabilities."""
-        has_candidates = len(task.source_candidates) and len(task.target_candidates)
-        # Beside clues, seeds may be the hardest cases, and would teach that names and values say little.
-        if self.learned and len(task.seeds) >= FEWEST_TO_LEARN and has_candidates and not task.clues.direct:
+        may_learn = self.learned and len(task.source_candidates) and len(task.target_candidates)
+        if may_learn and len(task.seeds) >= FEWEST_TO_LEARN and not task.clues.direct:
             from kgalign.methods.evidence.learned.fitting import fit_learned  # whose kernels are compiled on first use
 
             if scorer := fit_learned(self, task, runtime):
                 return scorer
-        return self._fit_plain(task, runtime)
+        plain = self._fit_plain(task, runtime)
+        assert plain.propagation
+        if may_learn and task.clues.direct and plain.propagation.matched >= FEWEST_BESIDE_CLUES:
+            from kgalign.methods.evidence.learned.fitting import fit_beside_clues
+
+            return fit_beside_clues(self, plain.propagation, runtime) or plain
+        return plain
 
     def _fit_plain(self, task: Task, runtime: Runtime) -> EvidenceScorer:
         hidden = runtime.rng.permutation(task.seeds)[: self._hidden_count(task)]

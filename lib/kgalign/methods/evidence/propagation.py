@@ -67,6 +67,10 @@ class Propagation:
         self.scales = scales
         self.rounds = 1
 
+    def settle(self, links: Ids) -> None:
+        """Leave the beliefs about these links as they are, and their entities out of all further rounds."""
+        self._open(np.setdiff1d(self.pool[0], links[:, 0]), np.setdiff1d(self.pool[1], links[:, 1]))
+
     def _open(self, sources: Ids, targets: Ids) -> None:
         self.pool = sources, targets
         self.sources = sources = np.concatenate([sources, np.flatnonzero(self.is_outside[0])])

@@ -66,7 +66,7 @@ class EvidenceSettings(Method):
     three_hop_profile: NonNegativeFloat = 5.0
     """The same for three hops."""
     profile_width: PositiveInt = 80
-    """The dimension of each profile's random projection."""
+    """The dimension of each profile's random projection. The search reads at most the first 80."""
     search_every: NonNegativeInt = 3
     """Rounds between searches by the profiles. 0 is never."""
 
@@ -85,6 +85,10 @@ class EvidenceSettings(Method):
 
     def identifying(self) -> dict[str, Any]:
         return super().identifying() | ({"learner": LEARNER_REVISION} if self.learned else {})
+
+    def for_learning(self) -> Self:
+        """These settings with more beliefs and fewer new candidates, since the learner chooses among the listed."""
+        return self.changed(beliefs=3 * self.beliefs // 2, gathered=2 * self.gathered // 3)
 
     def with_wide_profiles(self) -> Self:
         """These settings for a round whose pairs are described, where the noise of a projection would mislead."""

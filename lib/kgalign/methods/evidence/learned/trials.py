@@ -5,10 +5,10 @@ that were sure have become hard again.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from kgalign.data.graph import Ids, Task, among
 from kgalign.host import in_parallel
@@ -24,6 +24,7 @@ MOST_HIDDEN = 6000  # links to learn from; where one part of the seeds has as ma
 STILL_SPREADING = 1.1  # a trial stops sooner than a plain run, since the finishing rounds go on from it
 TRIAL_ROUNDS = 5, 2  # at least this many to spread, and this many cautious ones
 SURE = 0.8
+CLUELESS = 0.5  # the share of the sure links whose sources lose their clues in a thinned trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,20 +72,35 @@ def examples(
     return terms, Choices(values, sizes)
 
 
+def sure_links(beliefs: csr_array, task: Task, least: float = SURE) -> Ids:
+    """The candidates' links (n, 2) with at least this belief."""
+    sure = np.stack((beliefs >= least).nonzero(), axis=1, dtype=np.int64)
+    return sure[np.isin(sure[:, 0], task.source_candidates)]
+
+
 def thinned_examples(
     settings: EvidenceSettings,
     task: Task,
     graphs: tuple[Structure, Structure],
-    beliefs: csr_array,
+    links: Ids,
     rng: np.random.Generator,
     report: Callable[[], None],
 ) -> tuple[list[str], Choices]:
-    """The examples of a trial on thinned graphs. Its answers are the candidates' links that `beliefs` are sure of."""
-    sure = np.stack((beliefs >= SURE).nonzero(), axis=1, dtype=np.int64)
-    links = sure[np.isin(sure[:, 0], task.source_candidates)]
+    """The examples of a trial on thinned graphs, whose answers are some sure `links`."""
     source, target = (graph.thinned(settings.thinning, rng) for graph in graphs)
     propagation = Propagation(settings.lean(), task, (source, target), task.seeds[:0], rng, settings.outsiders)
     return examples(propagation, links, in_parallel(Side, (source, target)), report)
+
+
+def with_fewer_clues(task: Task, links: Ids, rng: np.random.Generator) -> Task:
+    """The task without the clues of some of the `links`' sources.
+
+    Links that names made sure would otherwise teach that names decide, which they do not for the doubtful rest.
+    """
+    has_clues = np.ones(task.source.size)
+    has_clues[links[:, 0]] = rng.random(len(links)) >= CLUELESS
+    direct = {name: csr_array(diags_array(has_clues) @ clue) for name, clue in task.clues.direct.items()}
+    return replace(task, clues=replace(task.clues, direct=direct))
 
 
 def hidden_parts(seeds: Ids, count: int) -> list[Ids]:
