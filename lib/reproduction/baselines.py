@@ -39,7 +39,9 @@ def plan(study: Study, name: str, only: Sequence[str] | None = None, **options: 
     sets = [data.name for data in study.datasets if only is None or data.name in only]
     as_openea = [data for data in sets if name == "alinet" and data.startswith("openea-")]
     if as_openea:
-        variant = {} if study.profile == "paper" else OPENEA_VARIANT
+        variant = {} if study.profile == "paper" else dict(OPENEA_VARIANT)
+        if options.get("overridden", True):
+            variant |= study.settings
         study.plan(NAMES[name], name, variant, only=as_openea, **options)
     study.plan(NAMES[name], name, only=[data for data in sets if data not in as_openea], **options)
 

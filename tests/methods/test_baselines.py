@@ -53,7 +53,7 @@ def test_relations_share_a_row_only_if_their_iris_end_alike(task):
         return replace(graph, relations=np.array(relations, dtype=object))
 
     source = named(task.source, "http://zh.example.org/property/genre", "http://zh.example.org/property/a/b", "7")
-    target = named(task.target, "7", "http://example.org/property/c/b", "http://example.org/property/genre")
+    target = named(task.target, "7", "http://example.org/property/c/b", "http://example.org/terms#genre")
     both = replace(task, source=source, target=target)
     assert relation_row_ids(both).tolist() == [0, 1, 2, 3, 4, 0]
     for shared in (True, False):

@@ -41,6 +41,12 @@ class Edges:
         return cls(rows, columns, _starts(rows, shape[0]), shape[1], rows)
 
     @classmethod
+    def leaving(cls, triples: Ids, size: int, device: str) -> Self:
+        """A row for each of `size` entities, whose columns are the positions of the `triples` that it heads."""
+        numbered = np.stack([triples[:, 0], np.arange(len(triples))], axis=1)
+        return cls.of(numbered, (size, len(triples)), device)
+
+    @classmethod
     def merging(cls, pairs: Ids, shape: tuple[int, int], device: str) -> tuple[Self, Tensor]:
         """The edges, and the one that each of `pairs` became."""
         places = np.unique(pairs[:, 0] * shape[1] + pairs[:, 1], return_inverse=True)[1]

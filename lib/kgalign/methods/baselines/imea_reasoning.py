@@ -22,8 +22,7 @@ class Reasoner:
         count = 2 * task.relation_count
         triples = with_inverses(task.joint_triples(), task.relation_count)
         _, self.relations, self.neighbours = runtime.tensor(triples.T)
-        numbered = np.stack([triples[:, 0], np.arange(len(triples))], axis=1)
-        self.leaving = Edges.of(numbered, (size, len(triples)), runtime.device)
+        self.leaving = Edges.leaving(triples, size, runtime.device)
         self.weights = runtime.tensor(functionality(triples, 2, count).astype(np.float32))[self.relations]
         # An inverse relation's heads are the relation's tails, which count by 1/in-degree.
         self.heads = Edges.of(triples[:, [1, 0]], (count, size), runtime.device)

@@ -5,7 +5,6 @@ The authors released no program. The form follows the paper's abstract and EAkit
 
 from typing import ClassVar
 
-import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
@@ -29,7 +28,7 @@ class Naea(BootstrappingMethod):
 
     Both levels are trained as translations, with g = ‖h + r − t‖, and both hold linked entities together:
 
-        L_triples = Σ max(0, g + margin − g′) + weight·Σ max(0, g − limit)
+        L_triples = Σ mean over the negatives of max(0, g + margin − g′) + weight·Σ max(0, g − limit)
         L_links = −Σ log(β·σ(cos(n_a, n_b)) + (1 − β)·σ(cos(e_a, e_b)))
     """
 
@@ -66,8 +65,7 @@ class NaeaEncoder(BootstrappingEncoder):
         self.attention = xavier([width], 2)  # a·W for the entity itself, and a for a message
         triples = with_inverses(self.training_triples(), task.relation_count)
         self.facts = runtime.tensor(triples.T)
-        numbered = np.stack([triples[:, 0], np.arange(len(triples))], axis=1)
-        self.leaving = Edges.of(numbered, (size, len(triples)), runtime.device)
+        self.leaving = Edges.leaving(triples, size, runtime.device)
         # A message is an entity's part plus a relation's, so two sparse products add them up without a row for each.
         self.by_neighbour = Edges.merging(triples[:, [0, 2]], (size, size), runtime.device)
         self.by_relation = Edges.merging(triples[:, [0, 1]], (size, 2 * task.relation_count), runtime.device)

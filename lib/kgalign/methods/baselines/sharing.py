@@ -21,10 +21,11 @@ class SharingMethod(TranslationMethod):
 def relation_row_ids(task: Task) -> Ids:
     """For each relation in joint ids, its row: that of its namesake in the source graph, or else its own.
 
-    Only IRIs count. A bare number says nothing of what a relation means.
+    Namesakes are IRIs that are equal after their host and the first part of their path, such as `/property/` or
+    `/terms#`. A bare number says nothing of what a relation means.
     """
     names = [*task.source.relations, *task.target.relations]
-    endings = [name.split("/", 4)[-1] if "://" in name else None for name in map(str, names)]
+    endings = [name.replace("#", "/").split("/", 4)[-1] if "://" in name else None for name in map(str, names)]
     count = len(task.source.relations)
     in_source = {ending: row for row, ending in enumerate(endings[:count]) if ending}
     return np.array([in_source.get(ending or "", row) if row >= count else row for row, ending in enumerate(endings)])
