@@ -26,12 +26,13 @@ OWN_TARGET = 0.6
 SPREAD_TARGET = 0.4
 CHOICES = 10
 AVERAGED = 3
-GROUP = 64  # walks that share a sample of the classes
+CLASSES_A_WALK = 6  # so the larger a sample of the classes, the more walks share it
 PAPER = {
     "width": 256,
     "layers": 8,
     "hidden_width": 1024,
     "dropout": 0.2,
+    "input_dropout": 0.5,
     "classes": None,
     "triple_weight": 0.0,
     "batch": 4096,
@@ -40,6 +41,8 @@ PAPER = {
     "epochs": 32,
     "short_products": False,
 }
+WALKS_ALONE = {"triple_weight": 0.0, "input_dropout": 0.5, "classes": 384, "rate": 0.002, "epochs": 8}
+"""The release's objective, with a schedule under which its validation levels off."""
 
 
 class Imea(EpochMethod):
@@ -64,9 +67,9 @@ class Imea(EpochMethod):
     """The width of its feed-forward layers."""
     dropout: ProperShare = 0.0
     """Its dropout rate."""
-    input_dropout: ProperShare = 0.5
+    input_dropout: ProperShare = 0.3
     """The dropout rate of its input."""
-    classes: PositiveInt | None = 384
+    classes: PositiveInt | None = 2048
     """Entities sampled for a walk's softmax. With none it covers all."""
     margin: PositiveFloat = 0.2
     """The distance beyond which a negative link costs nothing."""
@@ -80,8 +83,8 @@ class Imea(EpochMethod):
     """The first epoch with a pass for the pseudo-labels. 0 is never."""
     threshold: Share = 0.6
     """The agreement of edges that a pseudo-label needs."""
-    rate: PositiveFloat = 0.002
-    epochs: PositiveInt = 8
+    rate: PositiveFloat = 0.001
+    epochs: PositiveInt = 5
     check_every: PositiveInt = 1
     patience: PositiveInt | None = 2
     keep_best: bool = True
@@ -137,7 +140,8 @@ class ImeaEncoder(Encoder):
         self.partners = runtime.tensor(partners)
         triples = task.joint_triples()
         self.triples = runtime.tensor(np.concatenate([triples, swapped_triples(triples, partners)]))
-        self.relations = nn.Parameter(nn.init.xavier_normal_(torch.empty(task.relation_count, width)))
+        if settings.triple_weight:
+            self.relations = nn.Parameter(nn.init.xavier_normal_(torch.empty(task.relation_count, width)))
         self.reasoner = Reasoner(task, runtime)
         self.state["recent"] = []
 
@@ -187,7 +191,9 @@ class ImeaEncoder(Encoder):
             classes = self.drawn_classes(len(ids))
             rows, named, classes, links, ends = self.read(masked, named, classes, links, triples[:, ::2])
             loss = self.guessing_loss(self.guess(rows, position), named, classes, targets[hidden])
-            loss += self.link_loss(links) + settings.triple_weight * self.triple_loss(ends, triples[:, 1])
+            loss += self.link_loss(links)
+            if settings.triple_weight:
+                loss += settings.triple_weight * self.triple_loss(ends, triples[:, 1])
             losses.append(self.optimise(loss))
         return torch.stack(losses).mean()
 
@@ -209,7 +215,7 @@ class ImeaEncoder(Encoder):
         count = self.settings.classes
         if count is None or count >= size:
             return torch.arange(size, device=self.seeds.device)[None]
-        return torch.randint(size, (math.ceil(walks / GROUP), count), device=self.seeds.device)
+        return torch.randint(size, (math.ceil(walks * CLASSES_A_WALK / count), count), device=self.seeds.device)
 
     def guessing_loss(self, outputs: Tensor, named: Tensor, classes: Tensor, targets: Tensor) -> Tensor:
         """Cross-entropy with soft targets: on the hidden entity, on its partner, and a little on all.
