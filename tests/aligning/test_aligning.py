@@ -1,5 +1,7 @@
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +69,18 @@ def test_names_that_structure_bears_out_need_no_seeds(shared):
     found = kgalign.align(*frames(source, target))
     assert kgalign.evaluate(found, pairs(ALL_LINKS, source, target), complete=True).f1 > 0.95
     assert kgalign.align(*frames(source, target), signals="structure").links.empty
+
+
+@pytest.mark.slow
+def test_seeds_teach_the_score_and_that_needs_no_torch():
+    names = [np.array([f"{side}{n}" for n in range(400)], dtype=object) for side in "ab"]
+    for frame, file in zip(frames(*names), ("a.csv", "b.csv"), strict=True):
+        frame.to_csv(file, index=False)
+    code = (
+        f"import sys, kgalign; kgalign.align('a.csv', 'b.csv', seeds={list(pairs(SPLIT.train, *names))}); "
+        "print('kgalign.methods.evidence.learned' in sys.modules, 'torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "True False\n"
 
 
 def test_entities_with_values_alone_are_matched_and_row_numbers_are_ignored():
@@ -223,7 +237,7 @@ def test_names_align_dbp15k_without_seeds():
     folder = Path(os.environ["KGALIGN_DATA"], "dbp15k-zh-en")
     benchmark = registry.dataset("dbp15k-zh-en").load()
     reference = [(benchmark.source.names[s], benchmark.target.names[t]) for s, t in benchmark.folds[1].test]
-    assert kgalign.evaluate(kgalign.align(folder, folder).candidates, reference).recall > 0.86
+    assert kgalign.evaluate(kgalign.align(folder, folder).candidates, reference).recall > 0.89
 
 
 def test_tiny_graphs_are_linked_by_equal_names_and_by_nothing_less():

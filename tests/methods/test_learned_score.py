@@ -9,14 +9,14 @@ from scipy.sparse import csr_array
 
 from kgalign.data.benchmark import make_task
 from kgalign.data.generated import generate
-from kgalign.data.graph import Clues, Task
+from kgalign.data.graph import Clues, Task, among
 from kgalign.data.protocol import Protocol
 from kgalign.methods.base import fit
 from kgalign.methods.evidence import settings
 from kgalign.methods.evidence.learned import tokens
 from kgalign.methods.evidence.learned.features import Features
 from kgalign.methods.evidence.learned.network import Choices, Network
-from kgalign.methods.evidence.learned.score import HEAD_START
+from kgalign.methods.evidence.learned.score import HEAD_START, HINTS
 from kgalign.methods.evidence.learned.sparse import Lists
 from kgalign.methods.evidence.learned.trials import hidden_parts, with_fewer_clues
 from kgalign.methods.evidence.method import Evidence
@@ -150,6 +150,16 @@ def test_beside_clues_it_learns_from_sure_links_and_keeps_the_settled_ones(clued
     assert is_settled.mean() > 0.25
     assert np.array_equal(after.targets[is_settled], before.targets[is_settled])
     assert np.mean(after.targets[:, 0] == links[:, 1]) > np.mean(before.targets[:, 0] == links[:, 1])
+
+
+def test_hints_choose_among_likely_pairs_and_are_a_term_of_the_explanation(clued):
+    task, links = clued
+    hinted = replace(task, clues=replace(task.clues, hints=lambda pairs: 4.0 * among(pairs, links)))
+    scorers = [fit(Evidence(finishing_rounds=2), given, Runtime()) for given in (task, hinted)]
+    before, after = (among(found.top_k(links[:, 0], links[:, 1], 1).pairs(), links).mean() for found in scorers)
+    assert after > before + 0.01
+    terms = scorers[1].explain(task.source.names[links[0, 0]], task.target.names[links[0, 1]]).terms
+    assert terms.set_index("signal").at[HINTS, "evidence"] == 4
 
 
 def test_a_thinned_trial_lacks_the_clues_of_half_of_its_links_and_no_others(clued):

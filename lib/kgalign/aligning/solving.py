@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -232,7 +233,7 @@ def _propagated(by_text: Solution, method: Any, runtime: Runtime) -> "EvidenceSc
     )
     if is_clue.any():
         clues = csr_array((scores[is_clue], tuple(pairs[is_clue].T)), shape=(task.source.size, task.target.size))
-        task = replace(task, clues=replace(task.clues, direct={"text": clues}))
+        task = replace(task, clues=replace(task.clues, direct={"text": clues}, hints=partial(_hints, problem)))
     given = method.model_fields_set
     is_large = task.source.size > LARGE_GRAPH
     if "learned" not in given and (is_large or problem.options.many_to_one):  # the learner chooses from both sides
@@ -243,6 +244,10 @@ def _propagated(by_text: Solution, method: Any, runtime: Runtime) -> "EvidenceSc
         task = replace(task, target_candidates=problem.sides[1].pool)
         method = method.changed(competition=0)
     return fit(method, task, runtime)  # type: ignore[return-value]
+
+
+def _hints(problem: Problem, pairs: Ids) -> np.ndarray:
+    return np.sum(in_parallel(lambda signal: signal.hints(pairs), problem.signals), axis=0)
 
 
 def _with_structure(by_text: Solution, propagated: "EvidenceScorer", trust: float) -> Solution:

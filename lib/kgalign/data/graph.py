@@ -1,6 +1,6 @@
 """What a method is given: two graphs, seed links and unpaired candidates."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Self
@@ -115,6 +115,8 @@ class Clues:
     """Pairs that are known not to match, of shape (n, 2)."""
     kinds: tuple[Ids, Ids] | None = None
     """For each source and each target, the kinds of thing that it may be, as bits. A pair must share one."""
+    hints: Callable[[Ids], np.ndarray] | None = None
+    """Gives any pairs (n, 2) a few nats (n,) for a faint likeness. It only chooses among pairs that are likely."""
 
     @property
     def allow_all(self) -> bool:

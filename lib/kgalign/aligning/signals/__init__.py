@@ -34,6 +34,10 @@ class Signal:
         """For each name in `priors`, its value (n,) for each of `pairs` (n, 2), all of which it `knows`."""
         raise NotImplementedError
 
+    def hints(self, pairs: Ids) -> np.ndarray:
+        """Nats (n,) for a likeness that is too faint to find a pair, but tells apart those that the structure found."""
+        return np.zeros(len(pairs))
+
     def expected_weights(self, of_links: Mapping[str, np.ndarray]) -> Mapping[str, float]:
         """The weights from which learning starts, given the features of the sure links."""
         return self.priors

@@ -15,6 +15,7 @@ from kgalign.io.graphs import local_name
 DISAGREEMENT = -2.0
 PRIORS = {"both present": DISAGREEMENT, "equal": -DISAGREEMENT, "equal × S": 1.0, "unlike": -1.5}
 """The weights of the features that any comparison has, in nats, or as shares of S."""
+HINT = 6.0  # nats for a cosine of 1 between two names' trigrams; chosen on JA-EN's training links
 SEARCHED = 50_000  # values; among more, the trigrams that a search can afford find little
 
 
@@ -76,6 +77,14 @@ class AttributeSignal(Signal):
         order = np.lexsort((-scores, owners))
         best = order[np.diff(owners[order], prepend=-1) > 0]
         return {name: feature[best] for name, feature in found.items()}
+
+    def hints(self, pairs: Ids) -> np.ndarray:
+        cosines = np.zeros(len(pairs))
+        if self.family == "names":
+            owners, first, second = row_pairs(self.source, self.target, pairs)
+            found = self.texts.letter_cosines(self.source.values[first], self.target.values[second])
+            np.maximum.at(cosines, owners, found)
+        return HINT * cosines
 
     def expected_weights(self, of_links: Mapping[str, np.ndarray]) -> Mapping[str, float]:
         """Plain disagreement costs log(1 − m), where m is the share of the links that show none."""

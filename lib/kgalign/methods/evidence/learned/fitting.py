@@ -97,7 +97,8 @@ def fit_beside_clues(settings: EvidenceSettings, plain: Propagation, runtime: Ru
     terms, choices = thinned_examples(settings, harder, plain.graphs, answers, runtime.rng, report)
     if len(choices.sizes) < FEWEST_CHOICES:
         return None
-    score = LearnedScore(in_parallel(Side, plain.graphs), _trained(settings, terms, [choices], runtime.rng))
+    network = _trained(settings, terms, [choices], runtime.rng)
+    score = LearnedScore(in_parallel(Side, plain.graphs), network, task.clues.hints)
     runtime.facts.update(choices=len(choices.sizes))
     return _finished(propagation, score, min(*plain.dangling_shares, HIGHEST_DANGLING), runtime, plain.rounds)
 
